@@ -1,0 +1,1 @@
+//! Internal to gradlift: the derive macro for argument trees.

@@ -1,0 +1,1 @@
+//! The gradlift command: a REPL for derivatives, fits and plots.

@@ -1,0 +1,100 @@
+//! Internal to gradlift: vector math and special functions.
+
+/// A function of one or two floats that a routine computes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[allow(missing_docs)] // TEMPORARY
+pub enum Func {
+    Exp,
+    Expm1,
+    Log,
+    Log1p,
+    Sin,
+    Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Sinh,
+    Cosh,
+    Tanh,
+    /// `sech(x)^2`, accurate in the tails.
+    TanhSlope,
+    Asinh,
+    Acosh,
+    Atanh,
+    Sigmoid,
+    /// `sigmoid(x) * sigmoid(-x)`, accurate in the tails.
+    SigmoidSlope,
+    Softplus,
+    Erf,
+    Erfc,
+    ErfInv,
+    Lgamma,
+    Digamma,
+    /// `(n, x)`, for whole `n >= 1`.
+    Polygamma,
+    /// `(base, exponent)`
+    Pow,
+    /// `(y, x)`
+    Atan2,
+    /// `(a, b)`
+    Hypot,
+}
+
+impl Func {
+    /// The number of operands.
+    pub fn arity(self) -> usize {
+        if self >= Func::Polygamma { 2 } else { 1 }
+    }
+
+    /// The function's value, with the same bits as every routine gives. `b` is ignored at arity 1.
+    pub fn eval_f64(self, _a: f64, _b: f64) -> f64 {
+        unimplemented!("TEMPORARY")
+    }
+
+    /// As [`Func::eval_f64`].
+    pub fn eval_f32(self, _a: f32, _b: f32) -> f32 {
+        unimplemented!("TEMPORARY")
+    }
+}
+
+/// The pairs of functions that one routine computes together from one operand.
+pub const PAIRS: [(Func, Func); 6] = [
+    (Func::Sin, Func::Cos),
+    (Func::Tanh, Func::TanhSlope),
+    (Func::Sigmoid, Func::SigmoidSlope),
+    (Func::Softplus, Func::Sigmoid),
+    (Func::Lgamma, Func::Digamma),
+    (Func::Sinh, Func::Cosh),
+];
+
+/// One entry of the [`table`] of routines.
+///
+/// With `T` the float type, an array routine is
+/// `unsafe extern "C" fn(n: usize, a: *const T, b: *const T, first: *mut T, second: *mut T)`. It ignores the
+/// pointers that it does not need, needs no alignment beyond `T`'s, and touches only `n` elements. A result
+/// may be exactly an operand. A scalar routine is `extern "C" fn(a: T, b: T) -> T`, or for a pair
+/// `unsafe extern "C" fn(a: T, second: *mut T) -> T`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Routine {
+    /// The function whose value is the first result.
+    pub first: Func,
+    /// Its partner in [`PAIRS`], where that is wanted too.
+    pub second: Option<Func>,
+    /// Whether `T` is `f32`.
+    pub single: bool,
+    /// Whether it takes arrays.
+    pub array: bool,
+}
+
+impl Routine {
+    /// Its position in the [`table`], which is the same on every CPU.
+    pub fn slot(self) -> usize {
+        unimplemented!("TEMPORARY")
+    }
+}
+
+/// The address of each routine, chosen once for this CPU.
+pub fn table() -> &'static [usize] {
+    unimplemented!("TEMPORARY")
+}

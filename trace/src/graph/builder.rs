@@ -1,0 +1,90 @@
+//! Builds a graph in which equal nodes are one node.
+
+use std::hash::BuildHasher;
+
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
+
+use super::{Graph, Id, Node, Op, Site, Type};
+
+/// A graph under construction.
+#[derive(Default)]
+pub struct Builder {
+    graph: Graph,
+    /// Each node with the upper half of its hash, so that growing the table hashes nothing again.
+    table: HashTable<(Id, u32)>,
+    types: HashMap<Type, u32>,
+    hasher: DefaultHashBuilder,
+    /// The site of the nodes added next.
+    pub site: Site,
+    /// Whether the simplifier may assume that no value is NaN or infinite, and ignore the sign of zero.
+    pub assume_finite: bool,
+}
+
+impl Builder {
+    /// The nodes so far.
+    pub fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    /// The node with this id.
+    pub fn node(&self, id: Id) -> &Node {
+        self.graph.node(id)
+    }
+
+    /// The type of a node's value.
+    pub fn ty(&self, id: Id) -> &Type {
+        self.graph.ty(id)
+    }
+
+    /// Declares the next input.
+    pub fn input(&mut self, ty: Type) -> Id {
+        let number = self.graph.inputs.len() as u32;
+        self.graph.inputs.push(ty.clone());
+        self.intern(Op::Input(number), &[], ty)
+    }
+
+    /// A node of type `ty` with the value of `op` on `args`, simplified.
+    pub fn add(&mut self, op: Op, args: &[Id], ty: Type) -> Id {
+        self.intern(op, args, ty)
+    }
+
+    /// The node for exactly `op` on `args`.
+    pub fn intern(&mut self, op: Op, args: &[Id], ty: Type) -> Id {
+        let types = &mut self.graph.types;
+        let ty = *self.types.entry(ty).or_insert_with_key(|ty| {
+            types.push(ty.clone());
+            types.len() as u32 - 1
+        });
+        let half = (self.hasher.hash_one((&op, args, ty)) >> 32) as u32;
+        let spread = |half: u32| u64::from(half) << 32 | u64::from(half);
+        let nodes = &mut self.graph.nodes;
+        let same = |&(id, other): &(Id, u32)| {
+            let node = &nodes[id.index()];
+            other == half && node.ty == ty && node.args[..] == *args && node.op == op
+        };
+        if let Some(&(id, _)) = self.table.find(spread(half), same) {
+            return id;
+        }
+        let id = Id::new(nodes.len());
+        nodes.push(Node { op, args: args.into(), site: self.site, ty });
+        self.table.insert_unique(spread(half), (id, half), |&(_, half)| spread(half));
+        id
+    }
+
+    /// The graph that returns `outputs`, without the nodes that they do not need.
+    pub fn finish(self, outputs: &[Id]) -> Graph {
+        let needed = self.graph.needed_by(outputs);
+        let Graph { mut nodes, types, inputs, .. } = self.graph;
+        let mut renamed = Vec::with_capacity(nodes.len());
+        let mut kept = 0;
+        nodes.retain_mut(|node| {
+            let keep = needed[renamed.len()];
+            node.args.iter_mut().for_each(|arg| *arg = renamed[arg.index()]);
+            renamed.push(Id::new(kept));
+            kept += usize::from(keep);
+            keep
+        });
+        nodes.shrink_to_fit();
+        Graph { nodes, types, inputs, outputs: outputs.iter().map(|id| renamed[id.index()]).collect() }
+    }
+}

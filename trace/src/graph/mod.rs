@@ -1,0 +1,134 @@
+//! The graph: a [`Builder`] hash-conses [`Node`]s, each an [`Op`] with a [`Type`], into a [`Graph`].
+//!
+//! A graph is a closed function from inputs to outputs over real, integer and boolean tensors. A complex
+//! tensor is a pair of real nodes from the moment it is traced. Loop and branch bodies are graphs of their
+//! own, and whatever they capture is an explicit operand.
+
+mod builder;
+mod elementwise;
+mod op;
+mod types;
+
+pub use builder::Builder;
+pub use elementwise::{Binary, Func, Unary};
+pub use op::{Axes, Combine, Cond, Linalg, Literal, Loop, Op, Reduction, Span, Window};
+pub use types::{Elem, Scalar, Shape, Type};
+
+use smallvec::SmallVec;
+
+/// A node of a graph. Operands have smaller ids than their users, so id order is a topological order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id(u32);
+
+impl Id {
+    /// The id at this position of the arena.
+    pub fn new(index: usize) -> Id {
+        Id(index as u32)
+    }
+
+    /// The position in the arena.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Where a node came from: a number in a table of positions kept outside the graph, and whether
+/// differentiation made the node. Sites take no part in the identity of a node.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Site(pub u32);
+
+impl Site {
+    /// The site of a node that the user wrote at this numbered position.
+    pub fn at(position: u32) -> Site {
+        Site(position << 1)
+    }
+
+    /// The site of the nodes that differentiate this one.
+    pub fn derivative(self) -> Site {
+        Site(self.0 | 1)
+    }
+
+    /// The number of the position.
+    pub fn position(self) -> u32 {
+        self.0 >> 1
+    }
+
+    /// Whether differentiation made the node.
+    pub fn is_derivative(self) -> bool {
+        self.0 & 1 == 1
+    }
+}
+
+/// The operands of a node.
+pub type Args = SmallVec<[Id; 4]>;
+
+/// One operation on earlier nodes.
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// What it computes.
+    pub op: Op,
+    /// What it computes it from.
+    pub args: Args,
+    /// Where it was first built.
+    pub site: Site,
+    /// Its position in the graph's table of types.
+    ty: u32,
+}
+
+/// A function from inputs to outputs.
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    nodes: Vec<Node>,
+    types: Vec<Type>,
+    inputs: Vec<Type>,
+    outputs: Vec<Id>,
+}
+
+impl Graph {
+    /// The number of nodes, not counting those of bodies.
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// Whether there are no nodes.
+    pub fn is_empty(&self) -> bool {
+        self.nodes.is_empty()
+    }
+
+    /// Every id, operands before their users.
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = Id> + ExactSizeIterator + use<> {
+        (0..self.nodes.len()).map(Id::new)
+    }
+
+    /// The node with this id.
+    pub fn node(&self, id: Id) -> &Node {
+        &self.nodes[id.index()]
+    }
+
+    /// The type of a node's value.
+    pub fn ty(&self, id: Id) -> &Type {
+        &self.types[self.node(id).ty as usize]
+    }
+
+    /// The types of the inputs, used or not.
+    pub fn inputs(&self) -> &[Type] {
+        &self.inputs
+    }
+
+    /// The nodes that are returned.
+    pub fn outputs(&self) -> &[Id] {
+        &self.outputs
+    }
+
+    /// For each node, whether one of `roots` depends on it.
+    pub fn needed_by(&self, roots: &[Id]) -> Vec<bool> {
+        let mut needed = vec![false; self.len()];
+        roots.iter().for_each(|root| needed[root.index()] = true);
+        for id in self.ids().rev() {
+            if needed[id.index()] {
+                self.node(id).args.iter().for_each(|arg| needed[arg.index()] = true);
+            }
+        }
+        needed
+    }
+}
