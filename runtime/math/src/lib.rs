@@ -1,5 +1,7 @@
 //! Internal to gradlift: vector math and special functions.
 
+mod first;
+
 /// A function of one or two floats that a routine computes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[allow(missing_docs)] // TEMPORARY
@@ -48,13 +50,13 @@ impl Func {
     }
 
     /// The function's value, with the same bits as every routine gives. `b` is ignored at arity 1.
-    pub fn eval_f64(self, _a: f64, _b: f64) -> f64 {
-        unimplemented!("TEMPORARY")
+    pub fn eval_f64(self, a: f64, b: f64) -> f64 {
+        first::eval(self, a, b)
     }
 
     /// As [`Func::eval_f64`].
-    pub fn eval_f32(self, _a: f32, _b: f32) -> f32 {
-        unimplemented!("TEMPORARY")
+    pub fn eval_f32(self, a: f32, b: f32) -> f32 {
+        first::eval(self, a.into(), b.into()) as f32
     }
 }
 
@@ -90,11 +92,14 @@ pub struct Routine {
 impl Routine {
     /// Its position in the [`table`], which is the same on every CPU.
     pub fn slot(self) -> usize {
-        unimplemented!("TEMPORARY")
+        let pair = |second| PAIRS.iter().position(|&p| p == (self.first, second)).expect("not a pair");
+        let row = self.second.map_or(self.first as usize, |second| first::ALL.len() + pair(second));
+        4 * row + 2 * usize::from(self.single) + usize::from(self.array)
     }
 }
 
 /// The address of each routine, chosen once for this CPU.
 pub fn table() -> &'static [usize] {
-    unimplemented!("TEMPORARY")
+    static TABLE: std::sync::LazyLock<Vec<usize>> = std::sync::LazyLock::new(first::table);
+    &TABLE
 }
