@@ -1,4 +1,10 @@
 //! Internal to gradlift: tensors, the graph and its transforms.
 #![forbid(unsafe_code)]
 
+pub mod batch;
+pub mod derivative;
 pub mod graph;
+pub mod interpret;
+mod optimise;
+
+pub use optimise::optimise;

@@ -21,6 +21,11 @@ pub struct Builder {
 }
 
 impl Builder {
+    /// An empty builder for a body, with this one's site and options.
+    pub fn nested(&self) -> Builder {
+        Builder { site: self.site, assume_finite: self.assume_finite, ..Builder::default() }
+    }
+
     /// The nodes so far.
     pub fn graph(&self) -> &Graph {
         &self.graph
@@ -71,6 +76,23 @@ impl Builder {
         id
     }
 
+    /// Adds the nodes of `graph`, each with its own site, and gives its outputs for these inputs.
+    pub fn inline(&mut self, graph: &Graph, args: &[Id]) -> Vec<Id> {
+        let site = self.site;
+        let mut values: Vec<Id> = Vec::with_capacity(graph.len());
+        for id in graph.ids() {
+            let node = graph.node(id);
+            self.site = node.site;
+            let operands: super::Args = node.args.iter().map(|arg| values[arg.index()]).collect();
+            values.push(match node.op {
+                Op::Input(number) => args[number as usize],
+                _ => self.add(node.op.clone(), &operands, graph.ty(id).clone()),
+            });
+        }
+        self.site = site;
+        graph.outputs.iter().map(|id| values[id.index()]).collect()
+    }
+
     /// The graph that returns `outputs`, without the nodes that they do not need.
     pub fn finish(self, outputs: &[Id]) -> Graph {
         let needed = self.graph.needed_by(outputs);
@@ -85,6 +107,7 @@ impl Builder {
             keep
         });
         nodes.shrink_to_fit();
-        Graph { nodes, types, inputs, outputs: outputs.iter().map(|id| renamed[id.index()]).collect() }
+        let outputs = outputs.iter().map(|id| renamed[id.index()]).collect();
+        Graph { nodes, types, inputs, outputs, hash: Default::default() }
     }
 }

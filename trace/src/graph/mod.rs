@@ -5,14 +5,20 @@
 //! own, and whatever they capture is an explicit operand.
 
 mod builder;
+mod control;
 mod elementwise;
+mod identity;
 mod op;
+mod typed;
 mod types;
 
 pub use builder::Builder;
+pub use control::Closure;
 pub use elementwise::{Binary, Func, Unary};
-pub use op::{Axes, Combine, Cond, Linalg, Literal, Loop, Op, Reduction, Span, Window};
+pub use op::{Axes, Call, Combine, Cond, Linalg, Literal, Loop, Op, Reduction, Rule, Span, Window};
 pub use types::{Elem, Scalar, Shape, Type};
+
+use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
@@ -82,6 +88,8 @@ pub struct Graph {
     types: Vec<Type>,
     inputs: Vec<Type>,
     outputs: Vec<Id>,
+    /// The structural hash of a finished graph.
+    hash: OnceLock<u64>,
 }
 
 impl Graph {

@@ -1,8 +1,9 @@
 //! The primitives. Everything else is composed from these.
 
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use super::identity::FIXED;
 use super::{Binary, Func, Graph, Scalar, Unary};
 
 pub use gradlift_runtime::linalg::Linalg;
@@ -73,6 +74,8 @@ pub enum Op {
     Cond(Arc<Cond>),
     /// `(trips, carry, .., invariant, ..)`: see [`Loop`]. Its results are read with [`Op::Get`].
     Loop(Arc<Loop>),
+    /// `(operand, ..)`: see [`Call`]. Its results are read with [`Op::Get`].
+    Call(Arc<Call>),
     /// `(node)`: one result of a node that has several. That node's own type is `bool[0]`.
     Get(u32),
 
@@ -85,10 +88,24 @@ pub enum Op {
 }
 
 /// The bits of constant data. The node has its type.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Literal {
+    hash: u64,
     /// Each element as [`Scalar::bits`] gives it.
     pub bits: Vec<u64>,
+}
+
+impl Literal {
+    /// Data with these elements.
+    pub fn new(bits: Vec<u64>) -> Literal {
+        Literal { hash: FIXED.hash_one(&bits), bits }
+    }
+}
+
+impl Hash for Literal {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.hash);
+    }
 }
 
 /// How a reduction combines elements.
@@ -141,7 +158,7 @@ pub enum Combine {
 }
 
 /// A branch on a `bool` of rank 0. Both sides take the node's other operands and give the same types.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Cond {
     /// What runs when the condition holds.
     pub then: Graph,
@@ -154,7 +171,7 @@ pub struct Cond {
 /// The body takes `(step: i64, carry.., invariant..)` and gives `(carry.., row..)`. The node's results are
 /// `(carry.., stack.., steps taken: i64)`. A stack has the shape `[capacity, row's shape..]`; step `i` writes
 /// its row `i`, and the rows that no step wrote are unspecified.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Loop {
     /// One step.
     pub body: Graph,
@@ -167,20 +184,34 @@ pub struct Loop {
     pub guarded: bool,
 }
 
-// TEMPORARY: identity by address.
-macro_rules! by_address {
-    ($($name:ty),*) => {$(
-        impl PartialEq for $name {
-            fn eq(&self, other: &Self) -> bool {
-                std::ptr::eq(self, other)
-            }
-        }
-        impl Eq for $name {}
-        impl Hash for $name {
-            fn hash<H: Hasher>(&self, state: &mut H) {
-                std::ptr::hash(self, state);
-            }
-        }
-    )*};
+/// A function whose derivative is steered. Its value is that of `body` on the node's operands.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    /// The function.
+    pub body: Graph,
+    /// How it is differentiated.
+    pub rule: Rule,
 }
-by_address!(Cond, Loop);
+
+/// The derivative of a [`Call`]. The operands after the first `args` are captured: no rule covers them.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub enum Rule {
+    /// That of the body, whose inner values reverse mode computes again and does not save.
+    Checkpoint,
+    /// One rule for both modes.
+    Jvp {
+        /// The number of operands that the rule covers.
+        args: usize,
+        /// From `(operand.., tangent of each covered operand..)` to the tangent of each result.
+        tangent: Graph,
+    },
+    /// A rule for reverse mode.
+    Vjp {
+        /// The number of operands that the rule covers.
+        args: usize,
+        /// From the operands to `(result.., saved..)`.
+        forward: Graph,
+        /// From `(operand.., saved.., cotangent of each result..)` to the cotangent of each covered operand.
+        backward: Graph,
+    },
+}
