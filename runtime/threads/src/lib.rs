@@ -1,0 +1,218 @@
+//! Internal to gradlift: the thread pool.
+//!
+//! [`for_each`] posts a job on a board and starts on it at once. Threads of a rayon pool join jobs that have a
+//! free seat, and watch the board for a moment before they sleep, because a kernel's parallel loops come in
+//! bursts. The caller never waits for a thread to wake, only for tasks that have begun.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+
+/// How long a thread polls before it sleeps: a few times the cost of waking it.
+const PATIENCE: Duration = Duration::from_micros(300);
+
+/// The number of threads that this process can run at once.
+pub fn available() -> usize {
+    static COUNT: OnceLock<usize> = OnceLock::new();
+    *COUNT.get_or_init(|| thread::available_parallelism().map_or(1, usize::from))
+}
+
+/// Calls `run(task, worker)` once for each task below `tasks`, on at most `threads` threads.
+///
+/// The calling thread is worker 0, every worker is below `threads`, and calls that overlap in time have
+/// different workers. With one thread or one task, or if no thread can be spawned, this is a plain loop that
+/// neither allocates nor locks. Calls may be concurrent or nested. A panic in `run` reaches the caller.
+pub fn for_each(threads: usize, tasks: usize, run: &(dyn Fn(usize, usize) + Sync)) {
+    let seats = threads.min(tasks);
+    let Some(pool) = (seats > 1).then(pool).flatten() else {
+        return (0..tasks).for_each(|task| run(task, 0));
+    };
+    // SAFETY: only the lifetime changes. `Job::work` calls `run` only for a task that it has claimed, and this
+    // function does not return or unwind until every task is finished.
+    let run = unsafe { std::mem::transmute::<*const Run<'_>, *const Run<'static>>(run) };
+    let job = Arc::new(Job {
+        run,
+        tasks,
+        seats,
+        seated: AtomicUsize::new(1),
+        claimed: AtomicUsize::new(0),
+        finished: AtomicUsize::new(0),
+        owner: thread::current(),
+        panic: Mutex::new(None),
+    });
+    post(pool, &job);
+    job.work(0);
+    lock(&BOARD).jobs.retain(|other| !Arc::ptr_eq(other, &job));
+    while !poll(|| job.finished.load(Ordering::Acquire) == tasks) {
+        thread::park();
+    }
+    if let Some(payload) = lock(&job.panic).take() {
+        resume_unwind(payload);
+    }
+}
+
+type Run<'a> = dyn Fn(usize, usize) + Sync + 'a;
+
+struct Job {
+    /// Dangles once `finished == tasks`.
+    run: *const Run<'static>,
+    tasks: usize,
+    seats: usize,
+    /// The next worker number. Changed only under the board's lock.
+    seated: AtomicUsize,
+    claimed: AtomicUsize,
+    finished: AtomicUsize,
+    owner: Thread,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+// SAFETY: `run` stands for a shared reference to a `Sync` closure, and the other fields are `Send`.
+unsafe impl Send for Job {}
+// SAFETY: likewise, and the other fields are `Sync`.
+unsafe impl Sync for Job {}
+
+impl Job {
+    fn has_room(&self) -> bool {
+        self.seated.load(Ordering::Relaxed) < self.seats && self.claimed.load(Ordering::Relaxed) < self.tasks
+    }
+
+    fn work(&self, worker: usize) {
+        loop {
+            let task = self.claimed.fetch_add(1, Ordering::Relaxed);
+            if task >= self.tasks {
+                return;
+            }
+            // SAFETY: this task is unfinished, so the owner is still inside `for_each`.
+            let run = unsafe { &*self.run };
+            if let Err(payload) = catch_unwind(AssertUnwindSafe(|| run(task, worker))) {
+                lock(&self.panic).get_or_insert(payload);
+            }
+            if self.finished.fetch_add(1, Ordering::AcqRel) + 1 == self.tasks && worker != 0 {
+                self.owner.unpark();
+            }
+        }
+    }
+}
+
+struct Board {
+    jobs: Vec<Arc<Job>>,
+    /// The pool's threads that are in [`serve`] or on their way to it.
+    awake: usize,
+}
+
+static BOARD: Mutex<Board> = Mutex::new(Board { jobs: Vec::new(), awake: 0 });
+/// Counts the jobs ever posted, so that idle threads can watch the board without its lock.
+static POSTED: AtomicUsize = AtomicUsize::new(0);
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn pool() -> Option<&'static ThreadPool> {
+    static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
+    let build = || {
+        let builder = ThreadPoolBuilder::new().thread_name(|index| format!("gradlift-{}", index + 1));
+        (available() > 1).then(|| builder.num_threads(available() - 1).build().ok()).flatten()
+    };
+    POOL.get_or_init(build).as_ref()
+}
+
+fn post(pool: &ThreadPool, job: &Arc<Job>) {
+    let mut board = lock(&BOARD);
+    board.jobs.push(Arc::clone(job));
+    let wanted: usize = board.jobs.iter().map(|job| job.seats - 1).sum();
+    let missing = wanted.min(pool.current_num_threads()).saturating_sub(board.awake);
+    board.awake += missing;
+    drop(board);
+    POSTED.fetch_add(1, Ordering::Release);
+    (0..missing).for_each(|_| pool.spawn(serve));
+}
+
+/// Works on posted jobs until none has come for a while.
+fn serve() {
+    let mut busy = true;
+    loop {
+        let seen = POSTED.load(Ordering::Acquire);
+        let mut board = lock(&BOARD);
+        if let Some(job) = board.jobs.iter().find(|job| job.has_room()).cloned() {
+            let worker = job.seated.fetch_add(1, Ordering::Relaxed);
+            drop(board);
+            job.work(worker);
+            busy = true;
+        } else if busy {
+            drop(board);
+            busy = poll(|| POSTED.load(Ordering::Acquire) != seen);
+        } else {
+            board.awake -= 1;
+            return;
+        }
+    }
+}
+
+/// Whether `ready` came true within [`PATIENCE`]. It yields, so as not to starve the thread that it waits for.
+fn poll(ready: impl Fn() -> bool) -> bool {
+    let start = Instant::now();
+    while !ready() {
+        if start.elapsed() > PATIENCE {
+            return false;
+        }
+        thread::yield_now();
+    }
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicBool;
+
+    use super::*;
+
+    fn check(threads: usize, tasks: usize, inner: &(dyn Fn() + Sync)) {
+        let runs: Vec<_> = (0..tasks).map(|_| AtomicUsize::new(0)).collect();
+        let busy: Vec<_> = (0..threads).map(|_| AtomicBool::new(false)).collect();
+        for_each(threads, tasks, &|task, worker| {
+            assert!(!busy[worker].swap(true, Ordering::SeqCst), "two threads are worker {worker}");
+            inner();
+            runs[task].fetch_add(1, Ordering::Relaxed);
+            busy[worker].store(false, Ordering::SeqCst);
+        });
+        assert!(runs.iter().all(|count| count.load(Ordering::Relaxed) == 1));
+    }
+
+    #[test]
+    fn each_task_runs_once_from_concurrent_and_nested_callers() {
+        thread::scope(|scope| {
+            for threads in 1..=4 {
+                scope.spawn(move || (0..12).for_each(|n| check(threads, n, &|| check(2, 3, &|| ()))));
+            }
+        });
+    }
+
+    #[test]
+    fn another_thread_takes_part_and_is_waited_for() {
+        let (begun, ended) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let threads = available().min(2);
+        for_each(threads, threads, &|_, worker| {
+            begun.fetch_add(1, Ordering::SeqCst);
+            let start = Instant::now();
+            while begun.load(Ordering::SeqCst) < threads {
+                assert!(start.elapsed() < Duration::from_secs(60), "no thread joined");
+                thread::sleep(PATIENCE);
+            }
+            thread::sleep(PATIENCE * 20 * worker as u32);
+            ended.fetch_add(1, Ordering::SeqCst);
+        });
+        assert_eq!(ended.into_inner(), threads);
+    }
+
+    #[test]
+    fn a_panic_reaches_the_caller_and_the_pool_survives() {
+        assert!(catch_unwind(|| for_each(2, 8, &|task, _| assert_ne!(task, 5))).is_err());
+        check(2, 8, &|| ());
+    }
+}
