@@ -1,11 +1,15 @@
 //! The two element types.
 
-use std::ops::{Add, Mul};
+use std::ops::Add;
+
+const FUSED: bool = cfg!(any(target_arch = "aarch64", target_feature = "fma"));
 
 /// `f32` or `f64`.
-pub(crate) trait Real: Copy + Default + Add<Output = Self> + Mul<Output = Self> + 'static {
+pub(crate) trait Real: Copy + Default + Add<Output = Self> + 'static {
     fn widen(self) -> f64;
     fn narrow(x: f64) -> Self;
+    /// `self + a * b`, fused if every CPU of the target can.
+    fn add_product(self, a: Self, b: Self) -> Self;
 }
 
 impl Real for f32 {
@@ -15,6 +19,10 @@ impl Real for f32 {
     fn narrow(x: f64) -> Self {
         x as f32
     }
+    #[inline(always)]
+    fn add_product(self, a: Self, b: Self) -> Self {
+        if FUSED { a.mul_add(b, self) } else { self + a * b }
+    }
 }
 
 impl Real for f64 {
@@ -23,6 +31,10 @@ impl Real for f64 {
     }
     fn narrow(x: f64) -> Self {
         x
+    }
+    #[inline(always)]
+    fn add_product(self, a: Self, b: Self) -> Self {
+        if FUSED { a.mul_add(b, self) } else { self + a * b }
     }
 }
 

@@ -1,0 +1,146 @@
+//! 256-bit vectors with fused multiply-add. There are no masked stores, which are slow on AMD's cores.
+
+use std::arch::x86_64::*;
+
+use super::matrix::Matrix;
+use super::simd::Simd;
+
+pub(super) fn available() -> bool {
+    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
+}
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(super) struct Single(__m256);
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(super) struct Double(__m256d);
+
+/// A window on this table selects the first words of a vector.
+static MASKS: [i32; 16] = [-1, -1, -1, -1, -1, -1, -1, -1, 0, 0, 0, 0, 0, 0, 0, 0];
+
+/// The methods of [`Simd`] that are one instruction.
+macro_rules! instructions {
+    ($real:ty, $splat:ident, $load:ident, $mask_load:ident, $store:ident, $add:ident, $fma:ident) => {
+        type Real = $real;
+        const LANES: usize = 32 / size_of::<$real>();
+
+        #[inline(never)]
+        #[target_feature(enable = "avx2,fma")]
+        unsafe fn enabled(body: impl FnOnce()) {
+            body();
+        }
+        #[inline(always)]
+        fn prefetch(address: *const $real) {
+            // SAFETY: every x86-64 CPU has this instruction, and it accepts any address.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+        }
+        #[inline(always)]
+        unsafe fn splat(x: $real) -> Self {
+            // SAFETY: the caller's promise.
+            Self(unsafe { $splat(x) })
+        }
+        #[inline(always)]
+        unsafe fn load(from: *const $real) -> Self {
+            // SAFETY: the caller's promise.
+            Self(unsafe { $load(from) })
+        }
+        #[inline(always)]
+        unsafe fn load_first(from: *const $real, count: usize) -> Self {
+            let words = count * size_of::<$real>() / 4;
+            // SAFETY: the caller's promise, by which `words <= 8`. Masked lanes are not accessed.
+            Self(unsafe { $mask_load(from, _mm256_loadu_si256(MASKS.as_ptr().add(8 - words).cast())) })
+        }
+        #[inline(always)]
+        unsafe fn store(self, to: *mut $real) {
+            // SAFETY: the caller's promise.
+            unsafe { $store(to, self.0) }
+        }
+        #[inline(always)]
+        unsafe fn add(self, other: Self) -> Self {
+            // SAFETY: the caller's promise.
+            Self(unsafe { $add(self.0, other.0) })
+        }
+        #[inline(always)]
+        unsafe fn add_product(self, a: Self, b: Self) -> Self {
+            // SAFETY: the caller's promise.
+            Self(unsafe { $fma(a.0, b.0, self.0) })
+        }
+    };
+}
+
+impl Simd for Single {
+    instructions!(
+        f32,
+        _mm256_set1_ps,
+        _mm256_loadu_ps,
+        _mm256_maskload_ps,
+        _mm256_storeu_ps,
+        _mm256_add_ps,
+        _mm256_fmadd_ps
+    );
+
+    #[inline(always)]
+    unsafe fn sums(r: &[Self]) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let x = _mm256_hadd_ps(_mm256_hadd_ps(r[0].0, r[1].0), _mm256_hadd_ps(r[2].0, r[3].0));
+            let y = _mm256_hadd_ps(_mm256_hadd_ps(r[4].0, r[5].0), _mm256_hadd_ps(r[6].0, r[7].0));
+            Self(_mm256_add_ps(_mm256_blend_ps::<0xf0>(x, y), _mm256_permute2f128_ps::<0x21>(x, y)))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn transpose(from: Matrix<f32>, to: Matrix<f32>) {
+        for i in [0, 4] {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let c0 = _mm256_loadu2_m128(from.at(0, 4).add(i), from.at(0, 0).add(i));
+                let c1 = _mm256_loadu2_m128(from.at(0, 5).add(i), from.at(0, 1).add(i));
+                let c2 = _mm256_loadu2_m128(from.at(0, 6).add(i), from.at(0, 2).add(i));
+                let c3 = _mm256_loadu2_m128(from.at(0, 7).add(i), from.at(0, 3).add(i));
+                let (low01, high01) = (_mm256_unpacklo_ps(c0, c1), _mm256_unpackhi_ps(c0, c1));
+                let (low23, high23) = (_mm256_unpacklo_ps(c2, c3), _mm256_unpackhi_ps(c2, c3));
+                _mm256_storeu_ps(to.at(i, 0), _mm256_shuffle_ps::<0x44>(low01, low23));
+                _mm256_storeu_ps(to.at(i + 1, 0), _mm256_shuffle_ps::<0xee>(low01, low23));
+                _mm256_storeu_ps(to.at(i + 2, 0), _mm256_shuffle_ps::<0x44>(high01, high23));
+                _mm256_storeu_ps(to.at(i + 3, 0), _mm256_shuffle_ps::<0xee>(high01, high23));
+            }
+        }
+    }
+}
+
+impl Simd for Double {
+    instructions!(
+        f64,
+        _mm256_set1_pd,
+        _mm256_loadu_pd,
+        _mm256_maskload_pd,
+        _mm256_storeu_pd,
+        _mm256_add_pd,
+        _mm256_fmadd_pd
+    );
+
+    #[inline(always)]
+    unsafe fn sums(r: &[Self]) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (x, y) = (_mm256_hadd_pd(r[0].0, r[1].0), _mm256_hadd_pd(r[2].0, r[3].0));
+            Self(_mm256_add_pd(_mm256_blend_pd::<0xc>(x, y), _mm256_permute2f128_pd::<0x21>(x, y)))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn transpose(from: Matrix<f64>, to: Matrix<f64>) {
+        for i in [0, 2] {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let even = _mm256_loadu2_m128d(from.at(0, 2).add(i), from.at(0, 0).add(i));
+                let odd = _mm256_loadu2_m128d(from.at(0, 3).add(i), from.at(0, 1).add(i));
+                _mm256_storeu_pd(to.at(i, 0), _mm256_unpacklo_pd(even, odd));
+                _mm256_storeu_pd(to.at(i + 1, 0), _mm256_unpackhi_pd(even, odd));
+            }
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The vector operations that the products are written in, and their portable form.
+
+use std::array::from_fn;
+
+use super::matrix::Matrix;
+use crate::real::Real;
+
+/// The most lanes of any [`Simd`] type.
+pub(super) const MAX_LANES: usize = 8;
+
+/// A register of `LANES` numbers, laid out as an array.
+///
+/// Every unsafe method needs the CPU to have the type's instructions, and pointers to be valid for the elements
+/// that it names. They need no alignment beyond the element's.
+pub(super) trait Simd: Copy {
+    type Real: Real;
+    const LANES: usize;
+
+    /// Calls `body` in a function of its own that is compiled for these instructions. The closure and all that
+    /// it calls must be inlined, or the vector operations in them will not be.
+    unsafe fn enabled(body: impl FnOnce());
+    unsafe fn splat(x: Self::Real) -> Self;
+    unsafe fn load(from: *const Self::Real) -> Self;
+    /// Loads at most `LANES` elements, `count` of them, and fills up with zeros.
+    unsafe fn load_first(from: *const Self::Real, count: usize) -> Self;
+    unsafe fn store(self, to: *mut Self::Real);
+    unsafe fn add(self, other: Self) -> Self;
+    /// `self + a * b`, fused where the CPU can.
+    unsafe fn add_product(self, a: Self, b: Self) -> Self;
+    /// Lane `i` is the sum of the lanes of `rows[i]`, in an order that is the same for every `i`.
+    unsafe fn sums(rows: &[Self]) -> Self;
+    /// Copies a square of side `LANES` whose columns are contiguous to one whose rows are.
+    unsafe fn transpose(from: Matrix<Self::Real>, to: Matrix<Self::Real>);
+
+    /// A hint that the address, which need not be valid, will be read.
+    #[inline(always)]
+    fn prefetch(_address: *const Self::Real) {}
+
+    #[inline(always)]
+    unsafe fn zero() -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::splat(Self::Real::default()) }
+    }
+}
+
+/// An array of 128 bits, which the compiler maps to NEON, SSE2 or scalar registers.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+pub(super) struct Portable<T, const LANES: usize>([T; LANES]);
+
+impl<T: Real, const LANES: usize> Simd for Portable<T, LANES> {
+    type Real = T;
+    const LANES: usize = LANES;
+
+    #[inline(never)]
+    unsafe fn enabled(body: impl FnOnce()) {
+        body();
+    }
+    #[inline(always)]
+    unsafe fn splat(x: T) -> Self {
+        Self([x; LANES])
+    }
+    #[inline(always)]
+    unsafe fn load(from: *const T) -> Self {
+        // SAFETY: the caller's promise.
+        Self(unsafe { from.cast::<[T; LANES]>().read() })
+    }
+    #[inline(always)]
+    unsafe fn load_first(from: *const T, count: usize) -> Self {
+        // SAFETY: the caller's promise.
+        Self(from_fn(|i| if i < count { unsafe { from.add(i).read() } } else { T::default() }))
+    }
+    #[inline(always)]
+    unsafe fn store(self, to: *mut T) {
+        // SAFETY: the caller's promise.
+        unsafe { to.cast::<[T; LANES]>().write(self.0) }
+    }
+    #[inline(always)]
+    unsafe fn add(self, other: Self) -> Self {
+        Self(from_fn(|i| self.0[i] + other.0[i]))
+    }
+    #[inline(always)]
+    unsafe fn add_product(self, a: Self, b: Self) -> Self {
+        Self(from_fn(|i| self.0[i].add_product(a.0[i], b.0[i])))
+    }
+    #[inline(always)]
+    unsafe fn sums(rows: &[Self]) -> Self {
+        Self(from_fn(|i| rows[i].0[1..].iter().fold(rows[i].0[0], |sum, &x| sum + x)))
+    }
+    #[inline(always)]
+    unsafe fn transpose(from: Matrix<T>, to: Matrix<T>) {
+        // SAFETY: the caller's promise.
+        unsafe { to.receive(LANES, LANES, false, |i, j| from.at(i, j).read()) }
+    }
+}
