@@ -1,10 +1,21 @@
 //! Internal to gradlift: vector math and special functions.
+//!
+//! Compiled code finds a [`Routine`] at its slot in the [`table`]; the interpreter and the constant folder call
+//! [`Func::eval_f64`]. All of them give the same bits, because each algorithm is written once (`kernels`) over a
+//! few operations on registers (`simd`). `routines` wraps a kernel for scalars and for arrays, and `table` picks
+//! the [`InstructionSet`] once for the process. Errors and methods are in `docs/accuracy.md`.
 
-mod first;
+mod kernels;
+mod routines;
+mod simd;
+mod table;
+mod widened;
+
+pub use table::InstructionSet;
 
 /// A function of one or two floats that a routine computes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[allow(missing_docs)] // TEMPORARY
+#[allow(missing_docs, reason = "the usual names")]
 pub enum Func {
     Exp,
     Expm1,
@@ -44,6 +55,42 @@ pub enum Func {
 }
 
 impl Func {
+    /// Every function, in the order of declaration.
+    pub const ALL: [Func; 29] = {
+        use Func::*;
+        [
+            Exp,
+            Expm1,
+            Log,
+            Log1p,
+            Sin,
+            Cos,
+            Tan,
+            Asin,
+            Acos,
+            Atan,
+            Sinh,
+            Cosh,
+            Tanh,
+            TanhSlope,
+            Asinh,
+            Acosh,
+            Atanh,
+            Sigmoid,
+            SigmoidSlope,
+            Softplus,
+            Erf,
+            Erfc,
+            ErfInv,
+            Lgamma,
+            Digamma,
+            Polygamma,
+            Pow,
+            Atan2,
+            Hypot,
+        ]
+    };
+
     /// The number of operands.
     pub fn arity(self) -> usize {
         if self >= Func::Polygamma { 2 } else { 1 }
@@ -51,12 +98,12 @@ impl Func {
 
     /// The function's value, with the same bits as every routine gives. `b` is ignored at arity 1.
     pub fn eval_f64(self, a: f64, b: f64) -> f64 {
-        first::eval(self, a, b)
+        InstructionSet::chosen().eval(self, a, b)
     }
 
     /// As [`Func::eval_f64`].
     pub fn eval_f32(self, a: f32, b: f32) -> f32 {
-        first::eval(self, a.into(), b.into()) as f32
+        InstructionSet::chosen().eval(self, a, b)
     }
 }
 
@@ -91,15 +138,18 @@ pub struct Routine {
 
 impl Routine {
     /// Its position in the [`table`], which is the same on every CPU.
+    ///
+    /// # Panics
+    ///
+    /// If the two functions are not one of the [`PAIRS`].
     pub fn slot(self) -> usize {
         let pair = |second| PAIRS.iter().position(|&p| p == (self.first, second)).expect("not a pair");
-        let row = self.second.map_or(self.first as usize, |second| first::ALL.len() + pair(second));
+        let row = self.second.map_or(self.first as usize, |second| Func::ALL.len() + pair(second));
         4 * row + 2 * usize::from(self.single) + usize::from(self.array)
     }
 }
 
 /// The address of each routine, chosen once for this CPU.
 pub fn table() -> &'static [usize] {
-    static TABLE: std::sync::LazyLock<Vec<usize>> = std::sync::LazyLock::new(first::table);
-    &TABLE
+    InstructionSet::chosen().table()
 }

@@ -1,0 +1,55 @@
+//! The algorithms, each written once over [`Lanes`].
+
+mod arc;
+mod coefficients;
+mod erf;
+mod exp;
+mod gamma;
+mod hyperbolic;
+mod log;
+mod logistic;
+mod polygamma;
+mod pow;
+mod trig;
+
+use std::marker::PhantomData;
+
+pub use self::{
+    arc::*, erf::*, exp::*, gamma::*, hyperbolic::*, log::*, logistic::*, polygamma::*, pow::*, trig::*,
+};
+use crate::simd::{Lanes, Register};
+
+/// A function, or two that share their work. A single function returns its value twice.
+///
+/// Invariant: a lane's result, and whether it is ordinary, depend on that lane's operands alone. That is why
+/// every routine gives the same bits.
+pub trait Kernel {
+    /// Whether there is a second operand.
+    const BINARY: bool = false;
+    /// Whether `f32` lanes are accurate enough. If not, `f32` goes through the `f64` routine.
+    const SINGLE_LANES: bool = true;
+
+    /// The results, unless some lane is not ordinary.
+    fn ordinary<R: Register>(a: Lanes<R>, b: Lanes<R>) -> Option<[Lanes<R>; 2]>;
+
+    /// The results for operands that are not ordinary: by default, those outside the domain.
+    fn rare(_a: f64, _b: f64) -> [f64; 2] {
+        [f64::NAN; 2]
+    }
+}
+
+/// The second function of a pair, alone.
+pub struct Second<K>(PhantomData<K>);
+
+impl<K: Kernel> Kernel for Second<K> {
+    const SINGLE_LANES: bool = K::SINGLE_LANES;
+
+    #[inline(always)]
+    fn ordinary<R: Register>(a: Lanes<R>, b: Lanes<R>) -> Option<[Lanes<R>; 2]> {
+        Some([K::ordinary(a, b)?[1]; 2])
+    }
+
+    fn rare(a: f64, b: f64) -> [f64; 2] {
+        [K::rare(a, b)[1]; 2]
+    }
+}
