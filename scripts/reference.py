@@ -70,9 +70,9 @@ def functions(form: Format) -> list[Function]:
     ends = [form.greatest * ln2, -(form.least + form.digits - 1) * ln2, -form.least * ln2, 707, 86]
     exp = (-1.02 * form.least * ln2, [ln2 / 2, ln2 / 2, 1.5 * ln2, 40, *ends])
     tanh = (exp[0] / 2, [mark / 2 for mark in exp[1]])
-    # The last two are the floats of each format that come nearest to a multiple of pi / 2.
-    turns = [k * math.pi / 4 for k in (1, 2, 3, 4, 6, 58, 322, 63660, 2 * 10**11)]
-    trig = (2000, [*turns, 1e5, 1e12, 16367173 * 2.0**72, 6381956970095103 * 2.0**797])
+    # The last four are floats of each format that come very near to a multiple of pi / 2.
+    turns = [k * math.pi / 4 for k in (1, 2, 3, 4, 5, 6, 63660, 2 * 10**11)]
+    trig = (2000, [*turns, 1e5, 1e12, 252.89821, 45.553093477052, 16367173 * 2.0**72, 6381956970095103 * 2.0**797])
     gamma = (30, [1, 2, 1.4616321449683622, 8, 0.5, 3, 170])
     return [
         Function("Exp", mp.exp, np.exp, *exp),
@@ -121,7 +121,7 @@ def chosen(function: Function, form: Format) -> Iterator[tuple[float, ...]]:
     elif function.name in ("Atan2", "Hypot"):
         yield from itertools.product(signed([0.0, *form.extremes()[::2], math.inf]), repeat=2)
     else:
-        marks = [form.nearest(x) for x in function.marks[-2:]]
+        marks = [form.nearest(x) for x in function.marks[-4:]]
         yield from ((x,) for x in signed([0.0, 1.0, 2.0, math.inf, *form.extremes(), *marks]))
 
 

@@ -6,7 +6,8 @@ use std::time::Instant;
 
 use gradlift_math::{Func, InstructionSet, PAIRS, Routine, table};
 
-const LONG: usize = 512;
+/// Not a power of two: arrays a multiple of 4 KiB apart make loads wait for unrelated stores.
+const LONG: usize = 448;
 const SHORT: usize = 4;
 
 /// The least time of a call, in nanoseconds.

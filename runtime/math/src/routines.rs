@@ -232,10 +232,21 @@ unsafe fn by_vectors<K: Kernel, R: Entry, const PAIR: bool>(
     let (operands, results) = ([a, b], [first, second]);
     let one_by_one = |i: usize, count: usize| {
         let (b, second) = (b.wrapping_add(i), second.wrapping_add(i));
-        // SAFETY: `i + count <= n` in both calls.
+        // SAFETY: `i + count <= n` in every call.
         unsafe { by_elements::<K, R::Scalar, PAIR>(count, a.add(i), b, first.add(i), second) }
     };
     let mut i = 0;
+    if const { K::FOURFOLD } {
+        while i + 4 * R::WIDTH <= n {
+            // SAFETY: the four vectors lie in `i..n`.
+            if !unsafe {
+                try_block::<K, Twice<Twice<R>>, PAIR>(Whole(i, i + 2 * R::WIDTH), operands, results)
+            } {
+                one_by_one(i, 4 * R::WIDTH);
+            }
+            i += 4 * R::WIDTH;
+        }
+    }
     while i + R::WIDTH < n {
         let block = Whole(i, (i + R::WIDTH).min(n - R::WIDTH));
         // SAFETY: both vectors lie in `i..n`.

@@ -84,6 +84,8 @@ pub(super) fn exp<R: Register>(x: Lanes<R>) -> Lanes<R> {
 pub struct Exp;
 
 impl Kernel for Exp {
+    const FOURFOLD: bool = true;
+
     #[inline(always)]
     fn ordinary<R: Register>(x: Lanes<R>, _: Lanes<R>) -> Option<[Lanes<R>; 2]> {
         Some([exp(x); 2])

@@ -14,7 +14,7 @@ use crate::simd::{Lanes, Register};
 /// Where the asymptotic forms take over.
 pub(super) const FAR: f64 = 8.0;
 /// `(log(2 pi) - 1) / 2`
-const STIRLING: f64 = 0.418_938_533_204_672_74;
+const STIRLING: f64 = 0.418_938_533_204_672_7;
 
 /// Both functions, for positive normal `x`.
 #[inline(always)]

@@ -1,5 +1,6 @@
 //! `log` and `log1p`: `x = 2^k (1 + f)` with `1 + f` within a factor `sqrt(2)` of 1, and the series of
-//! `log(1 + f) = 2 atanh(s)` in `s = f / (2 + f)`.
+//! `log(1 + f) = 2 atanh(s)` in `s = f / (2 + f)`. As `2 s = f - s f`, the rounding of `s` touches only a
+//! small correction to `f`.
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
@@ -18,20 +19,15 @@ pub(super) fn exponent<R: Register>(x: Lanes<R>) -> (Lanes<R>, Lanes<R>) {
     (k, (biased & f64::INFINITY).sub_bits(one))
 }
 
-/// `k log(2) + log(1 + f)`. As `2 s = f - s f`, the rounding of `s` touches only a small correction to `f`.
-#[inline(always)]
-fn combine<R: Register>(k: Lanes<R>, f: Lanes<R>, two_plus_f: Lanes<R>) -> Lanes<R> {
-    let s = f / two_plus_f;
-    let z = s * s;
-    z.either_polynomial(&LOG, &LOG_F32).mul_add(s * z, (-s).mul_add(f, k.mul_add(LN_2, f)))
-}
-
 /// `log(x)` for positive normal `x`.
 #[inline(always)]
 pub(super) fn log<R: Register>(x: Lanes<R>) -> Lanes<R> {
     let (k, offset) = exponent(x);
     let m = x.sub_bits(offset);
-    combine(k, m - 1.0, m + 1.0)
+    let f = m - 1.0;
+    let s = f / (m + 1.0);
+    let z = s * s;
+    z.either_polynomial(&LOG, &LOG_F32).mul_add(s * z, (-s).mul_add(f, k.mul_add(LN_2, f)))
 }
 
 /// Below this, `2^-k` is normal and a square is finite.
@@ -45,7 +41,10 @@ pub(super) fn log1p<R: Register>(x: Lanes<R>) -> Lanes<R> {
     let (k, offset) = exponent(x + 1.0);
     let scale = Lanes::splat(1.0).sub_bits(offset);
     let f = x.mul_add(scale, scale - 1.0);
-    combine(k, f, f + 2.0)
+    let s = f / (f + 2.0);
+    let z = s * s;
+    // One step slower than in `log` and one rounding fewer, which `asinh` and `atanh` need.
+    s.mul_add(z.either_polynomial(&LOG, &LOG_F32).mul_add(z, -f), k.mul_add(LN_2, f))
 }
 
 pub struct Log;
@@ -65,6 +64,8 @@ impl Kernel for Log {
 pub struct Log1p;
 
 impl Kernel for Log1p {
+    const FOURFOLD: bool = true;
+
     #[inline(always)]
     fn ordinary<R: Register>(x: Lanes<R>, _: Lanes<R>) -> Option<[Lanes<R>; 2]> {
         (Lanes::splat(-1.0).lt(x) & x.lt(large::<R>())).require()?;

@@ -20,6 +20,8 @@ fn one_plus_squared<R: Register>(e: Lanes<R>) -> Lanes<R> {
 pub struct SigmoidAndSlope;
 
 impl Kernel for SigmoidAndSlope {
+    const FOURFOLD: bool = true;
+
     #[inline(always)]
     fn ordinary<R: Register>(x: Lanes<R>, _: Lanes<R>) -> Option<[Lanes<R>; 2]> {
         let e = exp(x | -0.0);
@@ -31,6 +33,8 @@ impl Kernel for SigmoidAndSlope {
 pub struct SoftplusAndSigmoid;
 
 impl Kernel for SoftplusAndSigmoid {
+    const FOURFOLD: bool = true;
+
     #[inline(always)]
     fn ordinary<R: Register>(x: Lanes<R>, _: Lanes<R>) -> Option<[Lanes<R>; 2]> {
         let e = exp(x | -0.0);

@@ -28,6 +28,8 @@ pub trait Kernel {
     const BINARY: bool = false;
     /// Whether `f32` lanes are accurate enough. If not, `f32` goes through the `f64` routine.
     const SINGLE_LANES: bool = true;
+    /// Whether arrays run faster four vectors at a time than two: so for long chains that need few registers.
+    const FOURFOLD: bool = false;
 
     /// The results, unless some lane is not ordinary.
     fn ordinary<R: Register>(a: Lanes<R>, b: Lanes<R>) -> Option<[Lanes<R>; 2]>;
