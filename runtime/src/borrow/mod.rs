@@ -1,0 +1,7 @@
+//! The caller's memory, lent to a kernel without a copy.
+
+mod buffers;
+mod view;
+
+pub use buffers::{Inputs, Outputs, Writable};
+pub use view::{Extent, Raw, View, ViewMut, bits};
