@@ -8,3 +8,8 @@ pub mod interpret;
 mod optimise;
 
 pub use optimise::optimise;
+
+pub mod record;
+pub mod tensor;
+pub mod transform;
+pub mod tree;

@@ -28,7 +28,7 @@ pub struct Id(u32);
 
 impl Id {
     /// The id at this position of the arena.
-    pub fn new(index: usize) -> Id {
+    pub const fn new(index: usize) -> Id {
         Id(index as u32)
     }
 

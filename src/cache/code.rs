@@ -1,0 +1,107 @@
+//! What the cache maps from and to.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use gradlift_jit::{CompileError, Executable, Image, Settings, Timings};
+use gradlift_runtime::{Error, ErrorKind, Result};
+use gradlift_trace::graph::{Graph, Id, Node, Op, Type};
+use hashbrown::DefaultHashBuilder;
+
+use crate::pending::Pending as _;
+use crate::{Backend, Options};
+
+/// All that decides a program's code: its canonical graph, the options that the compiler reads, and the CPU.
+#[derive(PartialEq, Eq)]
+pub(crate) struct Key {
+    /// Of `bytes`, worked out before the cache is locked.
+    hash: u64,
+    pub bytes: Box<[u8]>,
+}
+
+impl Key {
+    pub fn new(mut graph: Vec<u8>, options: &Options) -> Key {
+        static HASHER: LazyLock<DefaultHashBuilder> = LazyLock::new(DefaultHashBuilder::default);
+        if options.backend == Backend::Jit {
+            graph.extend(gradlift_jit::target().bytes());
+        }
+        graph.extend([options.backend as u8, options.assume_finite.into()]);
+        Key { hash: HASHER.hash_one(&graph), bytes: graph.into() }
+    }
+}
+
+impl Hash for Key {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.hash);
+    }
+}
+
+/// A program that is ready to run. Dropping it frees its machine code.
+pub(crate) struct Code {
+    /// Optimised and canonical.
+    pub graph: Graph,
+    /// None on the interpreter.
+    pub machine: Option<Executable>,
+    pub settings: Settings,
+    pub timings: Timings,
+    /// Whether it has been used since eviction last passed over it.
+    pub(super) used: AtomicBool,
+    /// Whether `perf` has been told of it.
+    pub(super) named: AtomicBool,
+}
+
+impl Code {
+    pub fn build(key: &Key, graph: Graph, options: &Options) -> Result<Code> {
+        let settings = Settings { assume_finite: options.assume_finite };
+        let (machine, timings) = match options.backend {
+            Backend::Interp => (None, Timings::new()),
+            Backend::Jit => {
+                let (image, timings) = image(key, &graph, settings)?;
+                // SAFETY: the image was compiled for this process's target, which is part of its key.
+                (Some(unsafe { Executable::load(&image) }.map_err(Code::error)?), timings)
+            }
+        };
+        Ok(Code { graph, machine, settings, timings, used: false.into(), named: false.into() })
+    }
+
+    pub fn error(error: CompileError) -> Error {
+        let kind = if let CompileError::TooLarge(_) = error { ErrorKind::Limit } else { ErrorKind::Compile };
+        Error::new(kind, error.to_string())
+    }
+
+    /// Spares it from the next eviction.
+    pub fn touch(&self) {
+        // Reading first keeps threads from contending for the cache line.
+        if !self.used.load(Ordering::Relaxed) {
+            self.used.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub fn scratch_bytes(&self, threads: usize) -> usize {
+        self.machine.as_ref().map_or(0, |machine| machine.scratch_bytes(threads))
+    }
+
+    /// An estimate of the memory that it keeps.
+    pub(super) fn bytes(&self) -> usize {
+        const GRAPH: usize = size_of::<Graph>() + 8 * size_of::<Type>();
+        let mut bytes = size_of::<Code>() + self.machine.as_ref().map_or(0, Executable::bytes);
+        let mut graphs = vec![&self.graph];
+        while let Some(graph) = graphs.pop() {
+            bytes += GRAPH + size_of_val(graph.inputs()) + size_of_val(graph.outputs());
+            for node in graph.ids().map(|id| graph.node(id)) {
+                bytes += size_of::<Node>() + node.args.len() * size_of::<Id>();
+                if let Op::Literal(literal) = &node.op {
+                    bytes += size_of_val(&literal.bits[..]);
+                }
+                graphs.extend(node.op.bodies());
+            }
+        }
+        bytes
+    }
+}
+
+/// The machine code for a graph that no kernel in memory has.
+fn image(_key: &Key, graph: &Graph, settings: Settings) -> Result<(Image, Timings)> {
+    gradlift_jit::compile(graph, settings).map_err(Code::error)
+}

@@ -1,0 +1,124 @@
+//! What a jitted function remembers of the signatures that it has been called with.
+
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+
+use gradlift_runtime::Raw;
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use crate::argument::{Argument, Part, is_consistent};
+use crate::cache::Code;
+use crate::kernel::Program;
+
+/// The most signatures that a function remembers.
+const CAPACITY: usize = 256;
+/// The most signatures whose code a function keeps alive and finds with no lock.
+const PINNED: usize = 4;
+/// The number of calls after which a signature is pinned, if there is room.
+const CALLS_TO_PIN: u64 = 16;
+
+/// The structure, types and shapes of some arguments. Different ones have different words.
+#[derive(Default, PartialEq)]
+pub(super) struct Signature(SmallVec<[usize; 32]>);
+
+impl Signature {
+    /// Starts a list. No leaf starts with this word.
+    const LENGTH: usize = usize::MAX;
+    /// A leaf whose shape does not fit its data. No function is traced for one.
+    const MISFIT: usize = usize::MAX - 1;
+
+    /// Adds the words of `args`, and gives `leaf` each of their buffers.
+    #[inline(always)]
+    pub fn describe<T>(&mut self, args: &impl Argument<T>, mut leaf: impl FnMut(Raw)) {
+        args.describe(&mut |part| match part {
+            Part::Length(len) => [Signature::LENGTH, len].into_iter().for_each(|word| self.0.push(word)),
+            Part::Leaf(view) => {
+                let raw = Raw::of(view);
+                let head = raw.shape().len() << 4 | raw.dtype as usize;
+                self.0.push(if is_consistent(raw) { head } else { Signature::MISFIT });
+                raw.shape().iter().for_each(|&extent| self.0.push(extent));
+                leaf(raw);
+            }
+        });
+    }
+}
+
+/// A function as it was traced for one signature.
+pub(super) struct Traced<R> {
+    pub program: Arc<Program>,
+    /// The structure of the result.
+    pub pattern: R,
+}
+
+/// The same, with its code.
+pub(super) type Ready<R> = (Arc<Traced<R>>, Arc<Code>);
+
+struct Entry<R> {
+    traced: Arc<Traced<R>>,
+    /// Weak, so that the process-wide cache decides how long code lives.
+    code: Weak<Code>,
+    calls: u64,
+    last_call: u64,
+}
+
+struct Recent<R> {
+    entries: HashMap<Box<[usize]>, Entry<R>>,
+    clock: u64,
+    /// The last code that the cache had no room for, which would otherwise be compiled at every call.
+    uncached: Option<Arc<Code>>,
+}
+
+pub(super) struct Signatures<R> {
+    pinned: [OnceLock<(Box<[usize]>, Ready<R>)>; PINNED],
+    recent: Mutex<Recent<R>>,
+}
+
+impl<R> Signatures<R> {
+    pub fn new() -> Signatures<R> {
+        let recent = Recent { entries: HashMap::new(), clock: 0, uncached: None };
+        Signatures { pinned: [const { OnceLock::new() }; PINNED], recent: Mutex::new(recent) }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Recent<R>> {
+        self.recent.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline(always)]
+    pub fn pinned(&self, signature: &Signature) -> Option<&Ready<R>> {
+        // An inline loop: for a few words, a call of `memcmp` costs more than the comparison.
+        let same = |words: &[usize]| words.len() == signature.0.len() && words.iter().eq(&signature.0);
+        self.pinned.iter().map_while(OnceLock::get).find(|(words, _)| same(words)).map(|(_, ready)| ready)
+    }
+
+    pub fn find(&self, signature: &Signature) -> Option<Ready<R>> {
+        let recent = &mut *self.lock();
+        let entry = recent.entries.get_mut(&signature.0[..])?;
+        let ready = (entry.traced.clone(), entry.code.upgrade()?);
+        ready.1.touch();
+        recent.clock += 1;
+        (entry.calls, entry.last_call) = (entry.calls + 1, recent.clock);
+        if entry.calls == CALLS_TO_PIN
+            && let Some(free) = self.pinned.iter().find(|slot| slot.get().is_none())
+        {
+            free.get_or_init(|| (signature.0[..].into(), ready.clone()));
+        }
+        Some(ready)
+    }
+
+    pub fn insert(&self, signature: &Signature, (traced, code): &Ready<R>) {
+        let recent = &mut *self.lock();
+        if recent.entries.len() >= CAPACITY {
+            let oldest = recent.entries.values().map(|entry| entry.last_call).min();
+            recent
+                .entries
+                .retain(|_, entry| Some(entry.last_call) != oldest && entry.code.strong_count() > 0);
+        }
+        if Arc::strong_count(code) == 1 {
+            recent.uncached = Some(code.clone());
+        }
+        recent.clock += 1;
+        let entry =
+            Entry { traced: traced.clone(), code: Arc::downgrade(code), calls: 0, last_call: recent.clock };
+        recent.entries.insert(signature.0[..].into(), entry);
+    }
+}

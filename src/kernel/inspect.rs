@@ -1,0 +1,94 @@
+//! What a kernel shows of itself.
+
+use std::fmt;
+use std::time::Duration;
+
+use gradlift_jit::Listing;
+use gradlift_runtime::{DType, Result};
+use gradlift_trace::record::TensorType;
+
+use super::{Kernel, located};
+use crate::cache::Code;
+use crate::pending::Pending as _;
+
+fn described(types: &[TensorType]) -> impl ExactSizeIterator<Item = (DType, &[usize])> {
+    types.iter().map(|ty| (ty.dtype, &ty.shape[..]))
+}
+
+/// Seeing inside. The texts are for people, and their form may change with any release.
+impl Kernel {
+    /// The element type and the shape of each input.
+    pub fn inputs(&self) -> impl ExactSizeIterator<Item = (DType, &[usize])> {
+        described(&self.program.inputs)
+    }
+
+    /// The element type and the shape of each output.
+    pub fn outputs(&self) -> impl ExactSizeIterator<Item = (DType, &[usize])> {
+        described(&self.program.outputs)
+    }
+
+    /// The graph after differentiation and optimisation, an operation to a line.
+    pub fn graph(&self) -> String {
+        format!("{:?}", self.code.graph) // TEMPORARY
+    }
+
+    /// The same graph in Graphviz's DOT language.
+    pub fn graphviz(&self) -> String {
+        self.code.graph.graphviz()
+    }
+
+    /// The fused loop nests. This and the next three compile the graph again.
+    #[track_caller]
+    pub fn loops(&self) -> Result<String> {
+        self.listing().map(|listing| listing.loops)
+    }
+
+    /// The Cranelift IR.
+    #[track_caller]
+    pub fn clif(&self) -> Result<String> {
+        self.listing().map(|listing| listing.clif)
+    }
+
+    /// The machine code, as assembly.
+    #[track_caller]
+    pub fn disassembly(&self) -> Result<String> {
+        self.listing().map(|listing| listing.asm)
+    }
+
+    /// How many times the machine code goes over a tensor: its outermost loops and library calls.
+    #[track_caller]
+    pub fn passes(&self) -> Result<usize> {
+        self.listing().map(|listing| listing.passes)
+    }
+
+    /// The working memory that a run needs.
+    pub fn scratch_bytes(&self) -> usize {
+        self.program.scratch_bytes
+    }
+
+    /// The name and duration of each stage from the closure to this kernel, in order.
+    ///
+    /// Code that came from the cache adds no stages.
+    pub fn timings(&self) -> Vec<(&'static str, Duration)> {
+        let compiled = if self.was_cached() { &[] } else { &self.code.timings[..] };
+        [&self.program.timings, compiled].concat()
+    }
+
+    /// Whether the cache already had its code when it was traced.
+    pub fn was_cached(&self) -> bool {
+        self.program.was_cached
+    }
+
+    #[track_caller]
+    fn listing(&self) -> Result<Listing> {
+        located(gradlift_jit::explain(&self.code.graph, self.code.settings).map_err(Code::error))
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list =
+            |types: &[TensorType]| types.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+        write!(f, "Kernel({}) -> ({})", list(&self.program.inputs), list(&self.program.outputs))
+    }
+}

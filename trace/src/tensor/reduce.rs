@@ -1,0 +1,229 @@
+//! Reductions, and the functions that normalise along axes.
+
+use gradlift_runtime::{DType, Result};
+
+use super::dims::{axes_of, axis_of, without};
+use super::make::iota;
+use super::operand::Domain;
+use super::{Int, Ints, Tensor, select};
+use crate::graph::{Axes, Reduction};
+use crate::record::{TensorType, compose, refuse};
+
+/// A reduction of a tensor of this type along axes, which stay with extent 1.
+type Keeping = fn(Tensor, &TensorType, Axes) -> Result<Tensor>;
+
+macro_rules! reductions {
+    ($($(#[$doc:meta])* $all:ident $axis:ident $keepdims:ident;)*) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        pub fn $all(self) -> Tensor {
+            self.reduction($all, |ty| Ok((0..ty.rank()).collect()), false)
+        }
+
+        #[doc = concat!("[`", stringify!($all), "`](Tensor::", stringify!($all), ") along one axis or several.")]
+        #[track_caller]
+        pub fn $axis(self, axes: impl Ints) -> Tensor {
+            self.reduction($all, |ty| axes_of(&axes, ty), false)
+        }
+
+        #[doc = concat!("[`", stringify!($all), "`](Tensor::", stringify!($all), ") along axes that stay, with")]
+        /// extent 1.
+        #[track_caller]
+        pub fn $keepdims(self, axes: impl Ints) -> Tensor {
+            self.reduction($all, |ty| axes_of(&axes, ty), true)
+        }
+    )*};
+}
+
+/// Reductions.
+impl Tensor {
+    reductions! {
+        /// The sum of all elements. Truth values are counted, as `i64`.
+        sum sum_axis sum_keepdims;
+        /// The mean of all elements. That of integers or truth values is `f64`.
+        mean mean_axis mean_keepdims;
+        /// The product of all elements. Its derivative is right at zeros.
+        prod prod_axis prod_keepdims;
+        /// The greatest element, or NaN if there is one. Ties share the derivative equally.
+        max max_axis max_keepdims;
+        /// The least element, or NaN if there is one. Ties share the derivative equally.
+        min min_axis min_keepdims;
+        /// `log(sum(exp(x)))`, without overflow.
+        logsumexp logsumexp_axis logsumexp_keepdims;
+        /// The Euclidean norm of all elements, without overflow or underflow, and with slope 0 at 0.
+        norm norm_axis norm_keepdims;
+        /// Whether any element is true.
+        any any_axis any_keepdims;
+        /// Whether every element is true.
+        all all_axis all_keepdims;
+    }
+
+    /// The row-major position, as `i64`, of the first greatest element or the first NaN.
+    #[track_caller]
+    pub fn argmax(self) -> Tensor {
+        self.flatten().argmax_axis(0)
+    }
+
+    /// [`argmax`](Tensor::argmax) along one axis.
+    #[track_caller]
+    pub fn argmax_axis(self, axis: impl Int) -> Tensor {
+        compose(|| {
+            let (ty, x) = (self.ty()?, self.stop_gradient());
+            let axis = axis_of(axis, &ty)?;
+            let greatest = extreme(x, &ty, Axes(1 << axis), "argmax", Reduction::Max)?;
+            let mut along = vec![1; ty.rank()];
+            along[axis] = ty.shape[axis];
+            let positions = iota(ty.shape[axis]).reshaped(&along);
+            Ok(select(x.eq(greatest) | x.is_nan(), positions, ty.shape[axis]).min_axis(axis))
+        })
+    }
+
+    /// The running sums along an axis.
+    #[track_caller]
+    pub fn cumsum(self, axis: impl Int) -> Tensor {
+        compose(|| {
+            let ty = self.ty()?;
+            let axis = axis_of(axis, &ty)?;
+            Ok(counted(self, &ty).partwise(|b, x| b.cumsum(x, axis)))
+        })
+    }
+
+    /// `exp(x) / sum(exp(x))` along one axis or several, without overflow.
+    #[track_caller]
+    pub fn softmax(self, axes: impl Ints) -> Tensor {
+        compose(|| {
+            let ty = self.checked("softmax", Domain::Floats)?;
+            let axes = axes_of(&axes, &ty)?;
+            let weights = (self - shift(self, &ty, axes)).exp();
+            Ok(weights / weights.reduced(Reduction::Sum, axes))
+        })
+    }
+
+    /// The logarithm of [`softmax`](Tensor::softmax), without underflow.
+    #[track_caller]
+    pub fn log_softmax(self, axes: impl Ints) -> Tensor {
+        compose(|| {
+            let ty = self.checked("log_softmax", Domain::Floats)?;
+            let axes = axes_of(&axes, &ty)?;
+            let shifted = self - shift(self, &ty, axes);
+            Ok(shifted - shifted.exp().reduced(Reduction::Sum, axes).log())
+        })
+    }
+
+    #[track_caller]
+    fn reduction(self, f: Keeping, axes: impl FnOnce(&TensorType) -> Result<Axes>, keep: bool) -> Tensor {
+        compose(|| {
+            let ty = self.ty()?;
+            let axes = axes(&ty)?;
+            let kept = f(self, &ty, axes)?;
+            Ok(if keep { kept } else { kept.reshaped(&without(&ty.shape, axes)) })
+        })
+    }
+
+    fn reduced(self, reduction: Reduction, axes: Axes) -> Tensor {
+        if axes.0 == 0 { self } else { self.partwise(|b, x| b.reduce(reduction, x, axes)) }
+    }
+}
+
+/// How many elements each result combines.
+fn span(ty: &TensorType, axes: Axes) -> usize {
+    without(&ty.shape, Axes(!axes.0)).iter().product()
+}
+
+/// Truth values as integers, and anything else as it is.
+fn counted(x: Tensor, ty: &TensorType) -> Tensor {
+    if ty.dtype == DType::Bool { x.cast(DType::I64) } else { x }
+}
+
+/// Zeros of `dtype` in the shape of a reduction's result.
+fn blank(ty: &TensorType, axes: Axes, dtype: DType) -> Tensor {
+    let shape: Vec<usize> = (0..ty.rank()).map(|k| if axes.contains(k) { 1 } else { ty.shape[k] }).collect();
+    super::zeros(shape).cast(dtype)
+}
+
+fn sum(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
+    Ok(counted(x, ty).reduced(Reduction::Sum, axes))
+}
+
+fn mean(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
+    let x = if ty.is_inexact() { x } else { x.cast(DType::F64) };
+    Ok(x.reduced(Reduction::Sum, axes) / span(ty, axes))
+}
+
+/// A tree of multiplications, whose derivatives need no division.
+fn prod(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
+    let mut x = counted(x, ty);
+    if span(ty, axes) == 0 {
+        return Ok(blank(ty, axes, x.ty()?.dtype).ones_like());
+    }
+    for axis in (0..ty.rank()).filter(|&axis| axes.contains(axis)) {
+        let (mut extent, mut odd_ones) = (ty.shape[axis], Vec::new());
+        while extent > 1 {
+            if extent % 2 == 1 {
+                odd_ones.push(x.narrow(axis, extent - 1, 1));
+            }
+            extent /= 2;
+            x = x.narrow(axis, 0, extent) * x.narrow(axis, extent, extent);
+        }
+        x = odd_ones.into_iter().rev().fold(x, |product, odd| product * odd);
+    }
+    Ok(x)
+}
+
+fn extreme(x: Tensor, ty: &TensorType, axes: Axes, name: &str, reduction: Reduction) -> Result<Tensor> {
+    Domain::NotComplex.check(name, ty)?;
+    if span(ty, axes) == 0 {
+        refuse!(Shape, "cannot take the {name} along an empty axis of {ty}");
+    }
+    Ok(x.reduced(reduction, axes))
+}
+
+fn max(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
+    extreme(x, ty, axes, "max", Reduction::Max)
+}
+
+fn min(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
+    extreme(x, ty, axes, "min", Reduction::Min)
+}
+
+fn any(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
+    Domain::NotComplex.check("any", ty)?;
+    let empty = span(ty, axes) == 0;
+    Ok(if empty { blank(ty, axes, DType::Bool) } else { x.cast(DType::Bool).reduced(Reduction::Max, axes) })
+}
+
+fn all(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
+    Domain::NotComplex.check("all", ty)?;
+    let empty = span(ty, axes) == 0;
+    Ok(if empty { !blank(ty, axes, DType::Bool) } else { x.cast(DType::Bool).reduced(Reduction::Min, axes) })
+}
+
+/// What to subtract before `exp`: the maximum where it is finite. It cancels, so it needs no derivative.
+fn shift(x: Tensor, ty: &TensorType, axes: Axes) -> Tensor {
+    if span(ty, axes) == 0 {
+        return blank(ty, axes, ty.dtype);
+    }
+    let greatest = x.stop_gradient().reduced(Reduction::Max, axes);
+    select(greatest.is_finite(), greatest, 0.0)
+}
+
+fn logsumexp(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
+    Domain::Floats.check("logsumexp", ty)?;
+    let shift = shift(x, ty, axes);
+    Ok((x - shift).exp().reduced(Reduction::Sum, axes).log() + shift)
+}
+
+fn norm(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
+    Domain::FloatsOrComplex.check("norm", ty)?;
+    if span(ty, axes) == 0 {
+        return Ok(blank(ty, axes, ty.dtype.real()));
+    }
+    // Sizes within `safe` of 1 are left alone. `limit` and its reciprocal are normal floats.
+    let (safe, limit) = if ty.dtype.real() == DType::F32 { (1e9, 1e37) } else { (1e70, 1e300) };
+    let size = x.rough_size().reduced(Reduction::Max, axes);
+    let scale = select(size.gt(safe) | size.lt(1.0 / safe), size.clamp(1.0 / limit, limit).recip(), 1.0);
+    let square = |part: Tensor| (part * scale).square();
+    let squares = if x.is_complex() { square(x.real()) + square(x.imag()) } else { square(x) };
+    let total = squares.reduced(Reduction::Sum, axes);
+    Ok(select(total.eq(0.0), 0.0, total.sqrt() / scale))
+}
