@@ -1,0 +1,200 @@
+"""Measure gradlift and its peers in interleaved rounds, and check every result (Linux only).
+
+A whole run, of every part and name in three rounds or more, is saved in benches/results.jsonl
+and written into docs/performance.md and docs/ratios.svg. Any other run only prints its tables.
+Use a Python that has peers/requirements.txt, on a quiet machine.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from report import tables
+from report.rows import EVALS, GOALS, NATIVE, PEERS, Row, best, faults, is_ours
+
+BENCHES = Path(__file__).resolve().parent
+ROOT = BENCHES.parent
+RESULTS = BENCHES / "results.jsonl"
+SAVED_PEERS = ROOT / "target" / "peer-rows.jsonl"
+PARTS = ("workloads", "gradbench", "scaling")
+# After the first round, a peer is measured again only if it came this close to the best.
+CONTENDER = 1.5
+SCALING_ROUNDS = 2
+# Keeps JAX's largest results in the heap, so that it does not fault them in on every call.
+KEEP_MEMORY = {
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_TRIM_THRESHOLD_": "4000000000",
+}
+
+
+def output_of(*command: str) -> str:
+    return subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def build(parts: list[str]) -> dict[str, str]:
+    """Build each part's program, which has the part's name, and return the paths."""
+    targets = [f"--{'example' if part == 'gradbench' else 'bench'}={part}" for part in parts]
+    log = output_of(
+        "cargo", "build", "--release", "--message-format=json-render-diagnostics", *targets
+    )
+    built = map(json.loads, log.splitlines())
+    return {item["target"]["name"]: item["executable"] for item in built if item.get("executable")}
+
+
+def machine(rounds: int) -> Row:
+    facts = Path("/proc/cpuinfo").read_text().splitlines()
+    cpu = next(
+        (f.partition(": ")[2] for f in facts if f.startswith("model name")), "an unnamed CPU"
+    )
+    flags = next((fact.split() for fact in facts if fact.startswith("flags")), [])
+    widest = [name for flag, name in (("avx512f", "AVX-512"), ("avx2", "AVX2")) if flag in flags]
+    rustc = " ".join(output_of("rustc", "-V").split()[:2])
+    return {
+        "part": "machine",
+        "cpu": " with ".join([cpu, *widest[:1]]),
+        "cpus": len(os.sched_getaffinity(0)),
+        "system": f"{platform.system()} on {platform.machine()}",
+        "compilers": [rustc, "gcc " + output_of("gcc", "-dumpfullversion").strip()],
+        "rounds": rounds,
+    }
+
+
+def collect(part: str, peer: str, *command: str, env: dict[str, str] | None = None) -> list[Row]:
+    """The rows that a command prints. Only the scaling part may use more than the last CPU."""
+    cpus = sorted(os.sched_getaffinity(0))[0 if part == "scaling" else -1 :]
+    start = time.perf_counter()
+    done = subprocess.run(
+        command,
+        stdout=subprocess.PIPE,
+        text=True,
+        env=os.environ | (env or {}),
+        preexec_fn=lambda: os.sched_setaffinity(0, cpus),
+    )
+    rows: list[Row] = [json.loads(line) for line in done.stdout.splitlines()]
+    if done.returncode and not any("error" in row for row in rows):
+        rows.append({"peer": peer, "check": part, "error": f"exit status {done.returncode}"})
+    print(f"  {part}, {peer}: {time.perf_counter() - start:.0f} s", file=sys.stderr)
+    return [row | {"part": part} for row in rows]
+
+
+def contends(rows: list[Row], peer: str, name: str) -> bool:
+    boards = best(rows, name, "run_s", PEERS), best(rows, name, "compile_s", NATIVE)
+    return any(peer in board and board[peer] <= CONTENDER * min(board.values()) for board in boards)
+
+
+def peer_round(
+    options: argparse.Namespace, names: list[str], earlier: list[Row], cache: str
+) -> list[Row]:
+    rows = []
+    for peer in PEERS:
+        python = options.torch_python if peer.startswith("torch") else sys.executable
+        again = any(row.get("peer") == peer for row in earlier)
+        chosen = [name for name in names if not again or contends(earlier, peer, name)]
+        if not python or not chosen:
+            continue
+        script = str(BENCHES / "peers" / "peers.py")
+        flags = [f"--peer={peer}", f"--seconds={options.seconds}", f"--inductor-cache={cache}"]
+        for row in collect("workloads", peer, python, script, *flags, *chosen):
+            if again and peer == "torch-compile":
+                row.pop("compile_s", None)  # its cache is warm now, which saves minutes
+            rows.append(row)
+    return rows
+
+
+def measure(options: argparse.Namespace, cache: str) -> list[Row]:
+    programs = build(options.parts)
+    names = [name for name in GOALS if name in options.names and "workloads" in programs]
+    evals = [name for name in EVALS if name in options.names and "gradbench" in programs]
+    seconds = f"--seconds={options.seconds}"
+    rows = [machine(options.rounds)]
+    for number in range(options.rounds):
+        print(f"round {number + 1}", file=sys.stderr)
+        if names:
+            ours = programs["workloads"], "--seconds", str(options.seconds), *names
+            rows += collect("workloads", "gradlift", *ours)
+            rows += [] if options.ours else peer_round(options, names, rows, cache)
+        for name in evals:
+            script = sys.executable, str(BENCHES / "peers" / "gradbench.py"), seconds, name
+            rows += collect("gradbench", "gradlift", *script, f"--tool={programs['gradbench']}")
+            rows += [] if options.ours else collect("gradbench", "jax", *script, env=KEEP_MEMORY)
+        if "scaling" in programs and number < SCALING_ROUNDS:
+            rows += collect("scaling", "gradlift", programs["scaling"])
+    return rows
+
+
+def load(path: Path) -> list[Row]:
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def save(path: Path, rows: list[Row]) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+def publish(rows: list[Row]) -> None:
+    from report.chart import draw
+
+    page = ROOT / "docs" / "performance.md"
+    page.write_text(tables.filled(page.read_text(), rows))
+    draw(rows, ROOT / "docs" / "ratios.svg")
+    print(f"wrote {page.relative_to(ROOT)} and its chart", file=sys.stderr)
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME", help=", ".join([*GOALS, *EVALS]))
+    add("--torch-python", metavar="PATH", help="a Python that has PyTorch; a whole run needs it")
+    add("--part", dest="parts", action="append", choices=PARTS, help="repeatable; default: all")
+    add("--rounds", type=int, default=3)
+    add("--seconds", type=float, default=0.5, help="how long to time each workload in each round")
+    add("--ours", action="store_true", help="measure gradlift alone, beside the peers' last rows")
+    add("--report", action="store_true", help="measure nothing; write the docs from results.jsonl")
+    options = parser.parse_args()
+    if unknown := set(options.names) - {*GOALS, *EVALS}:
+        parser.error(f"unknown name: {', '.join(sorted(unknown))}")
+    if options.report and not RESULTS.exists():
+        parser.error("there are no saved results")
+    narrowed = options.names or options.parts or options.ours or options.rounds < 3
+    options.whole = bool(options.torch_python) and not narrowed
+    owners = {"workloads" if name in GOALS else "gradbench" for name in options.names}
+    options.parts = options.parts or [part for part in PARTS if part in owners or not owners]
+    options.names = options.names or [*GOALS, *EVALS]
+    return options
+
+
+def main() -> int:
+    options = parse()
+    if options.report:
+        rows = load(RESULTS)
+    else:
+        with tempfile.TemporaryDirectory() as cache:
+            rows = measure(options, cache)
+        measured = {row["workload"] for row in rows if "workload" in row and "peer" in row}
+        saved = [
+            r for r in load(SAVED_PEERS) or load(RESULTS) if not is_ours(r) and "workload" in r
+        ]
+        if options.ours:
+            rows += [row for row in saved if row["workload"] in measured]
+        else:
+            kept = [row for row in saved if row["workload"] not in measured]
+            save(SAVED_PEERS, kept + [row for row in rows if not is_ours(row)])
+        if options.whole:
+            save(RESULTS, rows)
+    print(tables.paragraphs(*(section(rows) for section in tables.SECTIONS.values())))
+    if options.whole or options.report:
+        publish(rows)
+    return int(any(faults(rows)))
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

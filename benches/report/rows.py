@@ -1,0 +1,99 @@
+"""Measured rows: the JSON lines that the benchmarks print, each tagged with its `part`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Row = dict[str, Any]
+
+EXPECTED: dict[str, Row] = json.loads((Path(__file__).parents[1] / "expected.json").read_text())
+# The speed-up over the fastest peer that the project aims for.
+GOALS = {
+    "tiny": 1.0,
+    "rosenbrock": 4.0,
+    "arm": 1.2,
+    "logistic": 2.5,
+    "hessian": 2.5,
+    "negbin": 2.0,
+    "rollout": 1.5,
+    "pairs": 2.5,
+    "chain32": 2.5,
+    "chain64": 2.0,
+    "mlp_small": 1.5,
+    "mlp_large": 1.0,
+}
+EVALS = ("llsq", "lse", "gmm", "kmeans", "ode", "ba", "lstm")
+PEERS = ("jax", "casadi-vm", "casadi-gcc", "casadi-gcc-fast", "torch-eager", "torch-compile")
+NATIVE = ("jax", "casadi-gcc", "casadi-gcc-fast", "torch-compile")
+
+
+def is_ours(row: Row) -> bool:
+    return row.get("peer") not in PEERS
+
+
+def best(rows: list[Row], name: str, figure: str, peers: tuple[str, ...]) -> dict[str, float]:
+    """Each peer's least value of a figure over the rounds, from the least up."""
+    mine = [row for row in rows if row.get("workload") == name and row.get("peer") in peers]
+    least: dict[str, float] = {}
+    for row in sorted((r for r in mine if figure in r), key=lambda row: row[figure]):
+        least.setdefault(row["peer"], row[figure])
+    return least
+
+
+@dataclass(frozen=True)
+class Match:
+    """One figure of gradlift's beside that of the best peer."""
+
+    name: str
+    label: str
+    ours: float
+    peer: str
+    theirs: float
+
+    @property
+    def ratio(self) -> float:
+        return self.theirs / self.ours
+
+
+def matches(rows: list[Row], names: tuple[str, ...], figure: str) -> list[Match]:
+    found = []
+    for name in names:
+        rivals = best(rows, name, figure, NATIVE if figure == "compile_s" else PEERS)
+        for variant, suffix in (("gradlift", ""), ("gradlift-finite", ", assuming finite")):
+            ours = best(rows, name, figure, (variant,))
+            if ours and rivals and not (suffix and figure == "compile_s"):
+                found.append(Match(name, name + suffix, ours[variant], *next(iter(rivals.items()))))
+    return found
+
+
+def close(got: list[Any], want: list[float], rtol: float) -> bool:
+    tolerance = rtol * max(map(abs, want))
+    pairs = zip(got, want, strict=False)
+    return len(got) == len(want) and all(
+        x is not None and abs(x - y) <= tolerance for x, y in pairs
+    )
+
+
+def faults(rows: list[Row]) -> Iterator[str]:
+    """Failures, workloads that differ from expected.json, and evals that differ from JAX."""
+    for row in rows:
+        name = row.get("workload", "")
+        who = f"{row.get('peer', 'gradlift')} on {row.get('check', name)}"
+        if "error" in row:
+            yield f"{who}: {row['error']}"
+        elif "grad_l2" in row:
+            want = EXPECTED[name]
+            figures = [([row[key]], [want[key]]) for key in ("value", "grad_l2")]
+            figures.append((row["grad_head"], want["grad_head"]))
+            if not all(close(x, y, want["rtol"]) for x, y in figures):
+                yield f"{who}: the results differ from expected.json"
+        elif "fingerprint" in row and is_ours(row):
+            for other in rows:
+                if "fingerprint" in other and other["workload"] == name and not is_ours(other):
+                    parts = zip(row["fingerprint"], other["fingerprint"], strict=True)
+                    if not all(close(x, y, 1e-9) for x, y in parts):
+                        yield f"{who}: the results differ from JAX's"

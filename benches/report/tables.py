@@ -1,0 +1,180 @@
+"""The Markdown of each generated section."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from statistics import geometric_mean
+
+from .rows import EVALS, GOALS, PEERS, Match, Row, best, faults, matches
+
+
+def digits(x: float) -> str:
+    """Three significant digits, without an exponent."""
+    rounded = float(f"{x:.3g}")
+    return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
+
+
+def micro(seconds: float) -> str:
+    return digits(seconds * 1e6)
+
+
+def milli(seconds: float) -> str:
+    return digits(seconds * 1e3)
+
+
+def speed_up(match: Match) -> str:
+    return digits(match.ratio) + (" (**slower**)" if match.ratio < 1 else "")
+
+
+def table(header: str, lines: Iterable[Sequence[str]]) -> str:
+    if not (body := [" | ".join(line) for line in lines]):
+        return ""
+    rule = " | ".join("---" for _ in header.split("|"))
+    return "\n".join(f"| {line} |" for line in (header, rule, *body))
+
+
+def paragraphs(*parts: str) -> str:
+    return "\n\n".join(part for part in parts if part)
+
+
+def mean(found: list[Match]) -> str:
+    ratios = [match.ratio for match in found if match.label == match.name]
+    return f"Geometric mean: {digits(geometric_mean(ratios))} times." if ratios else ""
+
+
+def run_times(rows: list[Row]) -> str:
+    found = matches(rows, tuple(GOALS), "run_s")
+
+    def line(m: Match) -> list[str]:
+        goal = f"{GOALS[m.name]:g}" + ("" if m.ratio >= GOALS[m.name] else " (**missed**)")
+        return [m.label, micro(m.ours), m.peer, micro(m.theirs), speed_up(m), goal]
+
+    header = "workload | gradlift, µs | fastest peer | its time, µs | speed-up | goal"
+    return paragraphs(table(header, map(line, found)), mean(found))
+
+
+def compile_times(rows: list[Row]) -> str:
+    found = matches(rows, tuple(GOALS), "compile_s")
+
+    def line(m: Match) -> list[str]:
+        interpreter = "".join(map(milli, best(rows, m.name, "compile_s", ("casadi-vm",)).values()))
+        return [m.label, milli(m.ours), m.peer, milli(m.theirs), speed_up(m), interpreter]
+
+    header = "workload | gradlift, ms | quickest native peer | its time, ms | speed-up"
+    return paragraphs(table(header + " | casadi-vm, ms", map(line, found)), mean(found))
+
+
+def every_peer(rows: list[Row]) -> str:
+    times = {name: best(rows, name, "run_s", PEERS) for name in GOALS}
+    lines = [
+        [name, *(micro(known[peer]) if peer in known else "" for peer in PEERS)]
+        for name, known in times.items()
+        if known
+    ]
+    skipped = [row for row in rows if "skipped" in row]
+    notes = {f"Skipped {r['peer']} on {r['workload']}: {r['skipped']}." for r in skipped}
+    return paragraphs(table(" | ".join(("µs", *PEERS)), lines), "\n".join(sorted(notes)))
+
+
+def gradbench(rows: list[Row]) -> str:
+    found = matches(rows, EVALS, "run_s")
+    sizes = {row["workload"]: row["size"] for row in rows if "size" in row}
+    lines = [
+        [m.name, sizes[m.name], micro(m.ours), micro(m.theirs), speed_up(m)]
+        + [milli(seconds) for seconds in (first.ours, first.theirs)]
+        for m, first in zip(found, matches(rows, EVALS, "compile_s"), strict=True)
+    ]
+    header = "eval | size | gradlift, µs | JAX, µs | speed-up | first result, ms | JAX's, ms"
+    return paragraphs(table(header, lines), mean(found))
+
+
+def least(rows: list[Row], check: str, *keys: str) -> list[Row]:
+    """One row per case of a scaling check, with the least of each figure over the rounds."""
+    cases: dict[tuple[object, ...], Row] = {}
+    for row in rows:
+        if row.get("check") == check and "error" not in row:
+            case = cases.setdefault(tuple(row[key] for key in keys), dict(row))
+            case |= {key: min(case[key], x) for key, x in row.items() if isinstance(x, int | float)}
+    return list(cases.values())
+
+
+def scaling(rows: list[Row]) -> str:
+    call = "".join(
+        f"On `tiny`, a cached `jit(f).call` takes {digits(r['call_s'] * 1e9)} ns and the bare "
+        f"`Kernel` {digits(r['kernel_s'] * 1e9)} ns: {digits(r['call_s'] / r['kernel_s'])} times."
+        for r in least(rows, "call")
+    )
+    loop = [
+        [f"{r['steps']:,}", milli(r["run_s"]), f"{r['scratch_bytes']:,}"]
+        for r in least(rows, "loop", "steps")
+    ]
+    unrolled = [
+        [
+            f"{r['operations']:,}",
+            milli(r["compile_s"]),
+            micro(r["run_s"]),
+            digits(r["peak_bytes"] / 2**20) if r["peak_bytes"] else "",
+        ]
+        for r in least(rows, "unrolled", "operations")
+    ]
+    sizes = {(r["workload"], r["scale"]): r for r in least(rows, "tenfold", "workload", "scale")}
+    tenfold = [
+        [name, str(large["arithmetic"]), digits(large["run_s"] / sizes[name, 1]["run_s"])]
+        + [f"{r['scratch_bytes']:,}" for r in (sizes[name, 1], large)]
+        for (name, scale), large in sizes.items()
+        if scale == 10
+    ]
+    return paragraphs(
+        call,
+        table("steps of a loop that reads one element | gradient, ms | scratch bytes", loop),
+        table("unrolled operations | first gradient, ms | gradient, µs | peak MiB", unrolled),
+        table(
+            "at ten times the size | arithmetic, times | time, times | scratch bytes | after",
+            tenfold,
+        ),
+    )
+
+
+def threads(rows: list[Row]) -> str:
+    lines = [
+        [
+            r["workload"],
+            micro(r["one_s"]),
+            micro(r["two_s"]),
+            f"{r['one_s'] / r['two_s']:.2f}",
+            "yes" if r["identical"] else "**no**",
+        ]
+        for r in least(rows, "threads", "workload")
+    ]
+    return table("workload | one thread, µs | two, µs | speed-up | same bits", lines)
+
+
+def machine(rows: list[Row]) -> str:
+    named = [row for row in rows if row.get("version")]
+    versions = sorted({f"{row['peer'].split('-')[0]} {row['version']}" for row in named})
+    setting = "".join(
+        f"Measured in {r['rounds']} rounds on {r['cpu']} ({r['cpus']} logical CPUs, {r['system']}) "
+        f"with {', '.join([*r['compilers'], *versions])}."
+        for r in rows
+        if r["part"] == "machine"
+    )
+    return paragraphs(setting, *(f"**Failed:** {fault}." for fault in dict.fromkeys(faults(rows))))
+
+
+SECTIONS = {
+    "run": run_times,
+    "compile": compile_times,
+    "gradbench": gradbench,
+    "threads": threads,
+    "scaling": scaling,
+    "peers": every_peer,
+    "machine": machine,
+}
+
+
+def filled(page: str, rows: list[Row]) -> str:
+    """The page with new text between each `<!-- NAME -->` and its `<!-- /NAME -->`."""
+    for name, section in SECTIONS.items():
+        start, end = page.index(f"<!-- {name} -->"), page.index(f"<!-- /{name} -->")
+        page = f"{page[:start]}<!-- {name} -->\n\n{section(rows)}\n\n{page[end:]}"
+    return page
