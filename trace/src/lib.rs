@@ -6,6 +6,7 @@ pub mod derivative;
 pub mod graph;
 pub mod interpret;
 mod optimise;
+mod simplify;
 
 pub use optimise::optimise;
 

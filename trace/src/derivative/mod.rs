@@ -1,21 +1,46 @@
 //! Derivatives of closed graphs.
-#![allow(unused_variables, dead_code)] // TEMPORARY
+//!
+//! Each rule is written once, for forward mode: `slopes` has the elementwise ops, `linalg` the factorisations
+//! and `forward` the rest. Reverse mode runs those rules to get a graph that is linear in its tangents
+//! (`stage`), chooses which values its loops and branches keep (`saved`), and sweeps it backward
+//! (`transpose`). In both directions a tangent is an `Option`, and carries the mask of the selects that it
+//! came through (`masked`).
 
+mod accumulator;
+mod address;
+mod custom;
 mod error;
+mod formula;
+mod forward;
+mod forward_control;
+mod linalg;
+mod linearity;
+mod masked;
+mod saved;
+mod slopes;
+mod stage;
+mod transpose;
+mod transpose_control;
 
 pub use error::{DerivativeError, Obstacle};
 
-use crate::graph::{Builder, Graph, Id};
+use crate::graph::{Builder, Graph, Id, Type};
+use forward::{Dual, Mode, forward};
+use masked::Masked;
+use stage::Staged;
+use transpose::{Scope, Sweep};
+
+type Result<T> = std::result::Result<T, DerivativeError>;
 
 /// The outputs of `f` at `args`, and their tangents. `None` is an absent tangent; an output that has none
 /// gets zeros.
-pub fn jvp(
-    b: &mut Builder,
-    f: &Graph,
-    args: &[Id],
-    tangents: &[Option<Id>],
-) -> Result<(Vec<Id>, Vec<Id>), DerivativeError> {
-    unimplemented!("TEMPORARY")
+pub fn jvp(b: &mut Builder, f: &Graph, args: &[Id], tangents: &[Option<Id>]) -> Result<(Vec<Id>, Vec<Id>)> {
+    let dual = |(&value, &tangent): (&Id, &Option<Id>)| Dual { value, tangent: Masked::given(b, tangent) };
+    let args: Vec<Dual> = args.iter().zip(tangents).map(dual).collect();
+    let outputs = forward(b, Mode::Direct, f, &args)?;
+    let results =
+        outputs.iter().zip(f.output_types()).map(|(dual, ty)| (dual.value, settled(b, dual.tangent, ty)));
+    Ok(results.unzip())
 }
 
 /// The outputs of `f` at `args`, its pullback to the `active` inputs, and the nodes that the pullback reads.
@@ -24,23 +49,57 @@ pub fn linearize(
     f: &Graph,
     args: &[Id],
     active: &[bool],
-) -> Result<(Vec<Id>, Pullback, Vec<Id>), DerivativeError> {
-    unimplemented!("TEMPORARY")
+) -> Result<(Vec<Id>, Pullback, Vec<Id>)> {
+    let staged = Staged::new(b, f, active)?;
+    let saved = saved::read_by_tangents(&staged);
+    let mut outputs = staged.copy(b, staged.with_args(args), &[staged.outputs(), &saved].concat());
+    let values = outputs.split_off(f.outputs().len());
+    Ok((outputs, Pullback { staged, saved }, values))
 }
 
 /// The reverse sweep of a function, which can be applied many times and in any builder.
 #[derive(Debug)]
-pub struct Pullback {}
+pub struct Pullback {
+    staged: Staged,
+    /// The nodes of the staged graph whose values `linearize` handed out.
+    saved: Vec<Id>,
+}
 
 impl Pullback {
     /// The cotangent of each active input, given one (or `None`) for each output. `saved` are the nodes that
     /// [`linearize`] gave, as `b` knows them.
-    pub fn apply(
+    pub fn apply(&self, b: &mut Builder, saved: &[Id], cotangents: &[Option<Id>]) -> Result<Vec<Id>> {
+        let cotangents: Vec<_> = cotangents.iter().map(|&cotangent| Masked::given(b, cotangent)).collect();
+        let results = self.sweep(b, saved, &cotangents)?;
+        Ok(results
+            .into_iter()
+            .zip(self.staged.tangent_types())
+            .map(|(result, ty)| settled(b, result, ty))
+            .collect())
+    }
+
+    fn sweep(
         &self,
         b: &mut Builder,
         saved: &[Id],
-        cotangents: &[Option<Id>],
-    ) -> Result<Vec<Id>, DerivativeError> {
-        unimplemented!("TEMPORARY")
+        cotangents: &[Option<Masked>],
+    ) -> Result<Vec<Option<Masked>>> {
+        let Staged { graph, linear, tangents, .. } = &self.staged;
+        let mut sweep = Sweep::new(b, graph, linear, Scope::TOP);
+        self.saved.iter().zip(saved).for_each(|(&id, &value)| sweep.know(id, value));
+        let seeds = tangents.iter().zip(cotangents).filter_map(|(&id, &cotangent)| id.zip(cotangent));
+        let sums = sweep.run(seeds, graph.inputs().iter().map(|_| Default::default()).collect())?;
+        Ok(sums
+            .into_iter()
+            .zip(graph.inputs())
+            .skip(self.staged.args)
+            .map(|(sum, ty)| sum.resolve(b, ty))
+            .collect())
     }
+}
+
+/// A derivative as the caller gets it: an ordinary tensor, whose zeros are no longer special.
+fn settled(b: &mut Builder, derivative: Option<Masked>, ty: &Type) -> Id {
+    let value = Masked::or_zero(b, derivative, ty);
+    b.settle(value)
 }

@@ -5,6 +5,10 @@ use std::hash::BuildHasher;
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
 use super::{Graph, Id, Node, Op, Site, Type};
+use crate::simplify::simplify;
+
+/// The deepest that rewrites nest, so that simplifying never recurses on the depth of the graph.
+const MAX_REWRITES: u32 = 12;
 
 /// A graph under construction.
 #[derive(Default)]
@@ -14,6 +18,8 @@ pub struct Builder {
     table: HashTable<(Id, u32)>,
     types: HashMap<Type, u32>,
     hasher: DefaultHashBuilder,
+    /// How many rewrites are under way, each adding the nodes of its replacement.
+    rewrites: u32,
     /// The site of the nodes added next.
     pub site: Site,
     /// Whether the simplifier may assume that no value is NaN or infinite, and ignore the sign of zero.
@@ -48,18 +54,40 @@ impl Builder {
         self.intern(Op::Input(number), &[], ty)
     }
 
+    /// Declares an input of each type.
+    pub fn inputs<'a>(&mut self, types: impl IntoIterator<Item = &'a Type>) -> Vec<Id> {
+        types.into_iter().map(|ty| self.input(ty.clone())).collect()
+    }
+
+    /// Declares an input with the type of each of these nodes of `outer`.
+    pub fn inputs_like(&mut self, outer: &Builder, ids: &[Id]) -> Vec<Id> {
+        self.inputs(ids.iter().map(|&id| outer.ty(id)))
+    }
+
     /// A node of type `ty` with the value of `op` on `args`, simplified.
     pub fn add(&mut self, op: Op, args: &[Id], ty: Type) -> Id {
+        if self.rewrites < MAX_REWRITES {
+            self.rewrites += 1;
+            let simpler = simplify(self, &op, args, &ty);
+            self.rewrites -= 1;
+            if let Some(id) = simpler {
+                debug_assert_eq!(*self.ty(id), ty, "{op:?} was simplified to another type");
+                return id;
+            }
+        }
         self.intern(op, args, ty)
     }
 
     /// The node for exactly `op` on `args`.
     pub fn intern(&mut self, op: Op, args: &[Id], ty: Type) -> Id {
         let types = &mut self.graph.types;
-        let ty = *self.types.entry(ty).or_insert_with_key(|ty| {
-            types.push(ty.clone());
-            types.len() as u32 - 1
-        });
+        let ty = match args.last().map(|arg| self.graph.nodes[arg.index()].ty) {
+            Some(same) if types[same as usize] == ty => same,
+            _ => *self.types.entry(ty).or_insert_with_key(|ty| {
+                types.push(ty.clone());
+                types.len() as u32 - 1
+            }),
+        };
         let half = (self.hasher.hash_one((&op, args, ty)) >> 32) as u32;
         let spread = |half: u32| u64::from(half) << 32 | u64::from(half);
         let nodes = &mut self.graph.nodes;

@@ -35,6 +35,22 @@ impl Op {
         }
     }
 
+    /// The graphs that run when this op does. A [`Call`]'s rule is not among them.
+    pub fn bodies(&self) -> impl Iterator<Item = &Graph> {
+        let bodies = match self {
+            Op::Cond(cond) => [Some(&cond.then), Some(&cond.otherwise)],
+            Op::Loop(looped) => [Some(&looped.body), None],
+            Op::Call(call) => [Some(&call.body), None],
+            _ => [None, None],
+        };
+        bodies.into_iter().flatten()
+    }
+
+    /// Whether the node stands for several results and is not itself a value.
+    pub fn has_body(&self) -> bool {
+        matches!(self, Op::Cond(_) | Op::Loop(_) | Op::Call(_))
+    }
+
     /// The number of results that [`Op::Get`] can read; 0 for a node that is itself a value.
     pub fn results(&self) -> usize {
         match self {
@@ -43,6 +59,16 @@ impl Op {
             Op::Loop(looped) => looped.body.outputs().len() + 1,
             _ => 0,
         }
+    }
+}
+
+impl Loop {
+    /// The `capacity` of a loop that has no bound.
+    pub const UNBOUNDED: usize = i64::MAX as usize;
+
+    /// Whether each step hands carry `k` on as it came.
+    pub fn passes_through(&self, k: usize) -> bool {
+        self.body.node(self.body.outputs()[k]).op == Op::Input(1 + k as u32)
     }
 }
 

@@ -4,16 +4,24 @@
 //! tensor is a pair of real nodes from the moment it is traced. Loop and branch bodies are graphs of their
 //! own, and whatever they capture is an explicit operand.
 
+mod body;
 mod builder;
+mod canonical;
 mod control;
+mod dependence;
 mod elementwise;
 mod identity;
 mod op;
+mod print;
 mod typed;
 mod types;
+mod verify;
 
+pub(crate) use body::Body;
 pub use builder::Builder;
+pub use canonical::Canonical;
 pub use control::Closure;
+pub(crate) use dependence::Influence;
 pub use elementwise::{Binary, Func, Unary};
 pub use op::{Axes, Call, Combine, Cond, Linalg, Literal, Loop, Op, Reduction, Rule, Span, Window};
 pub use types::{Elem, Scalar, Shape, Type};
@@ -126,6 +134,24 @@ impl Graph {
     /// The nodes that are returned.
     pub fn outputs(&self) -> &[Id] {
         &self.outputs
+    }
+
+    /// The types of the outputs.
+    pub fn output_types(&self) -> impl Iterator<Item = &Type> {
+        self.outputs.iter().map(|&id| self.ty(id))
+    }
+
+    /// The graph whose inputs are those with these numbers, in this order. No node reads another.
+    pub(crate) fn with_inputs(mut self, order: &[usize]) -> Graph {
+        let mut numbers = vec![0; self.inputs.len()];
+        order.iter().enumerate().for_each(|(new, &old)| numbers[old] = new as u32);
+        for node in &mut self.nodes {
+            if let Op::Input(number) = &mut node.op {
+                *number = numbers[*number as usize];
+            }
+        }
+        let inputs = order.iter().map(|&old| self.inputs[old].clone()).collect();
+        Graph { inputs, hash: OnceLock::new(), ..self }
     }
 
     /// For each node, whether one of `roots` depends on it.

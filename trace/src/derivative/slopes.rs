@@ -1,0 +1,116 @@
+//! The derivative of each elementwise op: the tangent of its result `y`, from its operands and their tangents.
+//!
+//! A constant factor comes last, so that reverse mode meets it first and folds it into a constant seed.
+
+use std::f64::consts::FRAC_2_SQRT_PI;
+
+use super::formula::{Known, Tangent};
+use crate::graph::{Binary, Builder, Func, Unary};
+
+type Operand<'a> = (Known<'a>, Tangent<'a>);
+
+pub(super) fn unary<'a>(op: Unary, (x, dx): Operand<'a>, y: Known<'a>) -> Tangent<'a> {
+    match op {
+        Unary::Neg => -dx,
+        // Where `y` is not positive it is 0 or NaN, and so is the slope.
+        Unary::Abs => {
+            dx * y.fill(0.0).binary(Binary::Lt, y).select(sign_bit(x), y.with(Builder::stop_gradient))
+        }
+        Unary::Sqrt => dx / y * y.fill(0.5),
+        Unary::Floor | Unary::Ceil | Unary::Not => dx.absent(),
+    }
+}
+
+pub(super) fn binary<'a>(
+    op: Binary,
+    (a, da): Operand<'a>,
+    (b, db): Operand<'a>,
+    y: Known<'a>,
+) -> Tangent<'a> {
+    use Binary::*;
+    let same = |ours: Tangent<'_>, theirs: Tangent<'_>| {
+        let key = |t: Tangent<'_>| t.masked.map(|t| (t.value, t.mask));
+        key(ours) == key(theirs)
+    };
+    match op {
+        Add => da + db,
+        Sub => da - db,
+        Mul if a.id == b.id && same(da, db) => da * a * a.fill(2.0),
+        Mul => da * b + db * a,
+        Div if da.masked.is_some() => (da - db * y) / b,
+        Div => match a.constant() {
+            // `y / a` is `1 / b`, which for a moderate `a` overflows only where the slope does.
+            Some(numerator) if (1e-6..1e6).contains(&numerator.abs()) => -(db * (y * numerator.recip() * y)),
+            _ => -(db * (y / b)),
+        },
+        Max | Min => {
+            let (low, high) = if op == Max { (a, b) } else { (b, a) };
+            let share = a.binary(Eq, b).select(y.fill(0.5), y.fill(1.0));
+            (da.only(!low.binary(Lt, high)) + db.only(!high.binary(Lt, low))) * share
+        }
+        CopySign => da.times(|| sign_bit(a) * sign_bit(b)),
+        Lt | Le | Eq | Ne | And | Or | Xor | Shl | Shr => da.absent(),
+    }
+}
+
+/// `args` has one operand, or two.
+pub(super) fn math<'a>(func: Func, args: &[Operand<'a>], y: Known<'a>) -> Tangent<'a> {
+    use Func::*;
+    let ((x, dx), (z, dz)) = (args[0], args[args.len() - 1]);
+    let sqrt = |x: Known<'a>| x.unary(Unary::Sqrt);
+    match func {
+        Exp => dx * y,
+        Expm1 => dx * x.math(Exp),
+        Log => dx / x,
+        Log1p => dx / (x + 1.0),
+        Sin => dx * x.math(Cos),
+        Cos => -(dx * x.math(Sin)),
+        Tan => dx * (y * y + 1.0),
+        Asin => dx / sqrt(one_minus_square(x)),
+        Acos => -(dx / sqrt(one_minus_square(x))),
+        Atan => dx / (x * x + 1.0),
+        Sinh => dx * x.math(Cosh),
+        Cosh => dx * x.math(Sinh),
+        Tanh => dx * x.math(TanhSlope),
+        TanhSlope => dx * (y * x.math(Tanh)) * y.fill(-2.0),
+        Asinh => dx / x.math2(Hypot, x.fill(1.0)),
+        Acosh => dx / (sqrt(x - 1.0) * sqrt(x + 1.0)),
+        Atanh => dx / one_minus_square(x),
+        Sigmoid => dx * x.math(SigmoidSlope),
+        SigmoidSlope => -(dx * (y * (x * 0.5).math(Tanh))),
+        Softplus => dx * x.math(Sigmoid),
+        Erf => dx * (-(x * x)).math(Exp) * y.fill(FRAC_2_SQRT_PI),
+        Erfc => dx * (-(x * x)).math(Exp) * y.fill(-FRAC_2_SQRT_PI),
+        ErfInv => dx * (y * y).math(Exp) * y.fill(FRAC_2_SQRT_PI.recip()),
+        Lgamma => dx * x.math(Digamma),
+        Digamma => dx * x.fill(1.0).math2(Polygamma, x),
+        Polygamma => dz.times(|| (x + 1.0).math2(Polygamma, z)),
+        Pow => dx.times(|| power_slope(x, z)) + dz.times(|| y * x.is(0.0).select(x.fill(1.0), x).math(Log)),
+        Atan2 => {
+            let radius = x.math2(Hypot, z);
+            dx.times(|| z / radius / radius) - dz.times(|| x / radius / radius)
+        }
+        Hypot => {
+            let radius = y.is(0.0).select(y.fill(f64::INFINITY), y);
+            dx.times(|| x / radius) + dz.times(|| z / radius)
+        }
+    }
+}
+
+/// 1 or -1, as the sign bit says.
+fn sign_bit(x: Known<'_>) -> Known<'_> {
+    x.fill(1.0).binary(Binary::CopySign, x)
+}
+
+/// `1 - x^2`. The factored form does not cancel near 1, and the plain form's derivative does not near 0.
+fn one_minus_square(x: Known<'_>) -> Known<'_> {
+    let (one, small) = (x.fill(1.0), x.unary(Unary::Abs).binary(Binary::Lt, x.fill(0.5)));
+    small.select(one - x * x, (one - x) * (one + x))
+}
+
+/// `n x^(n - 1)`, and 0 for `n = 0` even where `1 / x` is not finite.
+fn power_slope<'a>(x: Known<'a>, n: Known<'a>) -> Known<'a> {
+    let invertible = x.fill(f32::MIN_POSITIVE.into()).binary(Binary::Le, x.unary(Unary::Abs));
+    let flat = n.is(0.0).binary(Binary::And, !invertible);
+    n * x.math2(Func::Pow, flat.select(n.fill(0.0), n - 1.0))
+}

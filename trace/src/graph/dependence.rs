@@ -1,0 +1,195 @@
+//! What depends on what, through loops and branches, and what can fail.
+
+use super::{Binary, Elem, Graph, Id, Loop, Op, Rule};
+
+/// The ways in which one value can bear on another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Influence {
+    /// In any way, the choice of a branch and the length of a loop included.
+    Value,
+    /// Through floats, where no [`Op::StopGradient`] is in the way.
+    Derivative,
+}
+
+impl Graph {
+    /// Whether this node itself, leaving aside its bodies, may stop a run with a fault.
+    pub fn fails_here(&self, id: Id) -> bool {
+        let node = self.node(id);
+        match &node.op {
+            Op::Index { .. } => true,
+            Op::Binary(Binary::Div) if self.ty(id).elem == Elem::I64 => {
+                !matches!(self.node(node.args[1]).op, Op::Const(divisor) if divisor.bits() != 0)
+            }
+            Op::Loop(looped) => looped.guarded,
+            _ => false,
+        }
+    }
+
+    /// Whether this node or one in its bodies may stop a run with a fault.
+    pub fn can_fail(&self, id: Id) -> bool {
+        self.fails_here(id) || self.node(id).op.bodies().any(|body| body.ids().any(|id| body.can_fail(id)))
+    }
+
+    /// For each output, whether one of the `marked` inputs bears on it.
+    pub(crate) fn reached(&self, marked: &[bool], influence: Influence) -> Vec<bool> {
+        let mut marks = vec![false; self.len()];
+        let mut results = hashbrown::HashMap::new();
+        for id in self.ids() {
+            let node = self.node(id);
+            let any = node.args.iter().any(|arg| marks[arg.index()]);
+            let mark = match &node.op {
+                Op::Input(number) => marked[*number as usize],
+                op if op.has_body() => {
+                    if any {
+                        let args: Vec<bool> = node.args.iter().map(|arg| marks[arg.index()]).collect();
+                        results.insert(id, op.reached(&args, influence));
+                    }
+                    marks[id.index()] = any;
+                    continue;
+                }
+                Op::Get(k) => any && results[&node.args[0]][*k as usize],
+                Op::StopGradient => any && influence == Influence::Value,
+                Op::Barrier => marks[node.args[0].index()],
+                _ => any,
+            };
+            marks[id.index()] = mark && (influence == Influence::Value || self.ty(id).elem.is_float());
+        }
+        self.outputs.iter().map(|id| marks[id.index()]).collect()
+    }
+
+    /// What the `wanted` outputs need.
+    pub(crate) fn demand(&self, wanted: &[bool], influence: Influence) -> Demand {
+        let mut demand = Demand {
+            nodes: vec![false; self.len()],
+            inputs: vec![false; self.inputs.len()],
+            results: hashbrown::HashMap::new(),
+        };
+        for (id, _) in self.outputs.iter().zip(wanted).filter(|(_, wanted)| **wanted) {
+            demand.nodes[id.index()] = true;
+        }
+        for id in self.ids().rev() {
+            let node = self.node(id);
+            let blocked = influence == Influence::Derivative
+                && !node.op.has_body()
+                && (node.op == Op::StopGradient || !self.ty(id).elem.is_float());
+            if !demand.nodes[id.index()] || blocked {
+                continue;
+            }
+            match &node.op {
+                Op::Input(number) => demand.inputs[*number as usize] = true,
+                Op::Get(k) => {
+                    let source = node.args[0];
+                    let count = self.node(source).op.results();
+                    demand.results.entry(source).or_insert_with(|| vec![false; count])[*k as usize] = true;
+                    demand.nodes[source.index()] = true;
+                }
+                op if op.has_body() => {
+                    let operands = op.demand(&demand.results[&id], influence);
+                    for (arg, needed) in node.args.iter().zip(operands) {
+                        demand.nodes[arg.index()] |= needed;
+                    }
+                }
+                _ => node.args.iter().for_each(|arg| demand.nodes[arg.index()] = true),
+            }
+        }
+        demand
+    }
+}
+
+/// The parts of a graph that some of its outputs need.
+pub(crate) struct Demand {
+    /// For each node, whether it is needed.
+    pub nodes: Vec<bool>,
+    /// For each input, whether it is needed.
+    pub inputs: Vec<bool>,
+    /// For each needed node that has several results, which of them are read.
+    pub results: hashbrown::HashMap<Id, Vec<bool>>,
+}
+
+impl Op {
+    /// For each result of an op with a body, whether one of the `marked` operands bears on it.
+    pub(crate) fn reached(&self, marked: &[bool], influence: Influence) -> Vec<bool> {
+        let all = || vec![true; self.results()];
+        match self {
+            Op::Cond(_) if marked[0] => all(),
+            Op::Cond(cond) => either(
+                cond.then.reached(&marked[1..], influence),
+                &cond.otherwise.reached(&marked[1..], influence),
+            ),
+            Op::Loop(looped) => {
+                let (inputs, mut outputs) = looped.reached(marked, influence);
+                if marked[0] || (looped.guarded && inputs[1]) {
+                    return all();
+                }
+                outputs[..looped.carries].copy_from_slice(&inputs[1..=looped.carries]);
+                outputs.push(false);
+                outputs
+            }
+            Op::Call(call) if call.rule == Rule::Checkpoint => call.body.reached(marked, influence),
+            _ => all(),
+        }
+    }
+
+    /// For each operand of an op with a body, whether the `wanted` results need it.
+    fn demand(&self, wanted: &[bool], influence: Influence) -> Vec<bool> {
+        match self {
+            Op::Cond(cond) => {
+                let (then, otherwise) =
+                    (cond.then.demand(wanted, influence), cond.otherwise.demand(wanted, influence));
+                [vec![true], either(then.inputs, &otherwise.inputs)].concat()
+            }
+            Op::Loop(looped) => {
+                let (outputs, mut inputs) = looped.demand(wanted, influence);
+                inputs[0] = true;
+                inputs[1..=looped.carries].copy_from_slice(&outputs[..looped.carries]);
+                inputs
+            }
+            Op::Call(call) if influence == Influence::Value || call.rule == Rule::Checkpoint => {
+                call.body.demand(wanted, influence).inputs
+            }
+            Op::Call(call) => vec![true; call.body.inputs.len()],
+            _ => unreachable!("{self:?} has no body"),
+        }
+    }
+}
+
+impl Loop {
+    /// The inputs and the outputs of the body that the `marked` operands bear on at some step.
+    pub(crate) fn reached(&self, marked: &[bool], influence: Influence) -> (Vec<bool>, Vec<bool>) {
+        let mut inputs = marked.to_vec();
+        inputs[0] = false;
+        loop {
+            let outputs = self.body.reached(&inputs, influence);
+            if !grow(&mut inputs[1..=self.carries], &outputs) {
+                return (inputs, outputs);
+            }
+        }
+    }
+
+    /// The outputs and the inputs of the body that the `wanted` results need at some step.
+    pub(crate) fn demand(&self, wanted: &[bool], influence: Influence) -> (Vec<bool>, Vec<bool>) {
+        let mut outputs = wanted[..self.body.outputs.len()].to_vec();
+        if self.guarded {
+            outputs[0] = true;
+        }
+        loop {
+            let inputs = self.body.demand(&outputs, influence).inputs;
+            if !grow(&mut outputs[..self.carries], &inputs[1..]) {
+                return (outputs, inputs);
+            }
+        }
+    }
+}
+
+fn either(mut marks: Vec<bool>, more: &[bool]) -> Vec<bool> {
+    grow(&mut marks, more);
+    marks
+}
+
+/// Adds `more` to `marks`, and tells whether any was new.
+fn grow(marks: &mut [bool], more: &[bool]) -> bool {
+    marks
+        .iter_mut()
+        .zip(more)
+        .fold(false, |grew, (mark, &more)| (more && !std::mem::replace(mark, true)) | grew)
+}

@@ -1,0 +1,141 @@
+//! Rewrites each node as it is added, looking no further than its operands' operands.
+//!
+//! Every rewrite holds bit for bit, for NaN, the infinities and -0 too, with three exceptions that the
+//! semantics allow: sums may be reordered, the zeros of [`Op::Zero`] may be dropped, and
+//! [`Builder::assume_finite`] admits what holds for finite values. A node that would fail is left to fail when
+//! it runs, since it may never run.
+
+mod arithmetic;
+mod contraction;
+mod indexing;
+mod logic;
+mod movement;
+
+use smallvec::SmallVec;
+
+use crate::graph::{Args, Builder, Id, Linalg, Op, Scalar, Shape, Type, Unary};
+
+/// A simpler node with the value of `op` on `args`, if one is known.
+pub(crate) fn simplify(b: &mut Builder, op: &Op, args: &[Id], ty: &Type) -> Option<Id> {
+    if op.has_body() || matches!(op, Op::Input(_) | Op::Const(_)) {
+        return None;
+    }
+    if ty.shape.contains(&0) {
+        return Some(b.fill(ty.clone(), 0.0));
+    }
+    match op {
+        Op::Input(_) | Op::Const(_) | Op::Cond(_) | Op::Loop(_) | Op::Call(_) | Op::Get(_) => None,
+        Op::Literal(literal) => {
+            let first = *literal.bits.first()?;
+            let uniform = literal.bits.iter().all(|&bits| bits == first);
+            uniform.then(|| b.constant(Scalar::from_bits(ty.elem, first), &ty.shape))
+        }
+        Op::Zero => (!ty.elem.is_float()).then(|| b.fill(ty.clone(), 0.0)),
+        Op::Basis => (ty.count() == 1).then(|| b.fill(ty.clone(), 1.0)),
+        Op::Iota => (ty.count() == 1).then(|| b.fill(ty.clone(), 0.0)),
+        Op::Unary(_) | Op::Binary(_) | Op::Math(_) | Op::Select | Op::Cast | Op::Index { .. } => {
+            elementwise(b, op, args, ty)
+        }
+        Op::Reduce(reduction, axes) => contraction::reduce(b, *reduction, *axes, args[0], ty),
+        Op::CumSum(axis) => (ty.shape[*axis] == 1 || b.is_zero(args[0])).then_some(args[0]),
+        Op::MatMul => contraction::matmul(b, args[0], args[1], ty),
+        Op::Linalg(Linalg::Solve | Linalg::SolveLower | Linalg::SolveUpper) => {
+            b.is_zero(args[1]).then_some(args[1])
+        }
+        Op::Linalg(_) => None,
+        Op::Reshape | Op::Permute(_) | Op::Broadcast | Op::Slice(_) if b.uniform(args[0]).is_some() => {
+            Some(b.resized(args[0], &ty.shape))
+        }
+        Op::Reshape => movement::reshape(b, args[0], ty),
+        Op::Permute(order) => movement::permute(b, order, args[0], ty),
+        Op::Broadcast => movement::broadcast(b, args[0], ty),
+        Op::Slice(window) => movement::slice(b, window, args[0], ty),
+        Op::Concat(axis) => movement::concat(b, *axis, args, ty),
+        Op::Update(window, combine) => indexing::update(b, window, *combine, args[0], args[1]),
+        Op::Gather(axis) => indexing::gather(b, *axis, args[0], args[1], ty),
+        Op::Scatter(axis, combine) => indexing::scatter(b, *axis, *combine, args),
+        Op::StopGradient => {
+            let settled = b.node(args[0]).args.is_empty() && !matches!(b.node(args[0]).op, Op::Input(_));
+            (settled || !ty.elem.is_float() || b.node(args[0]).op == *op).then_some(args[0])
+        }
+        Op::Settle => match b.node(args[0]).op {
+            Op::Zero => Some(b.fill(ty.clone(), 0.0)),
+            Op::Const(_) | Op::Literal(_) | Op::Settle => Some(args[0]),
+            _ => (ty.shape.is_empty() || !ty.elem.is_float()).then_some(args[0]),
+        },
+        Op::Barrier => b.uniform(args[0]).map(|_| args[0]),
+    }
+}
+
+fn elementwise(b: &mut Builder, op: &Op, args: &[Id], ty: &Type) -> Option<Id> {
+    if let Some(id) = arithmetic::drop_zeros(b, op, args, ty) {
+        return Some(id);
+    }
+    if let Some(values) = args.iter().map(|&arg| b.uniform(arg)).collect::<Option<SmallVec<[Scalar; 3]>>>() {
+        return op.eval(&values, ty.elem).ok().map(|value| b.constant(value, &ty.shape));
+    }
+    let simpler = match *op {
+        Op::Unary(op) => arithmetic::unary(b, op, args[0]),
+        Op::Binary(op) => arithmetic::binary(b, op, args[0], args[1]),
+        Op::Math(func) => arithmetic::math(b, func, args),
+        Op::Select => logic::select(b, args[0], args[1], args[2]),
+        Op::Cast if b.elem(args[0]) == ty.elem => Some(args[0]),
+        _ => indexing::convert_literal(b, op, args[0], ty),
+    };
+    if simpler.is_some() || ty.shape.is_empty() {
+        return simpler;
+    }
+    before_broadcast(b, op, args, ty)
+}
+
+/// Does elementwise work before a broadcast that all its operands share, where there is less of it.
+fn before_broadcast(b: &mut Builder, op: &Op, args: &[Id], ty: &Type) -> Option<Id> {
+    let mut shape: Shape = ty.shape.iter().map(|_| 1).collect();
+    for &arg in args.iter().filter(|&&arg| b.uniform(arg).is_none()) {
+        let source = b.operand_of(&Op::Broadcast, arg)?;
+        shape.iter_mut().zip(b.shape(source)).for_each(|(extent, &own)| *extent = own.max(*extent));
+    }
+    if shape == ty.shape {
+        return None;
+    }
+    let narrowed = |&arg: &Id| match b.operand_of(&Op::Broadcast, arg) {
+        Some(source) => b.broadcast(source, &shape),
+        None => b.resized(arg, &shape),
+    };
+    let args: Args = args.iter().map(narrowed).collect();
+    let small = b.add(op.clone(), &args, Type { elem: ty.elem, shape });
+    Some(b.broadcast(small, &ty.shape))
+}
+
+impl Builder {
+    /// The value of every element, where the node is an [`Op::Const`] or an [`Op::Zero`].
+    pub fn uniform(&self, id: Id) -> Option<Scalar> {
+        match self.node(id).op {
+            Op::Const(value) => Some(value),
+            Op::Zero => Some(Scalar::from_bits(self.elem(id), 0)),
+            _ => None,
+        }
+    }
+
+    /// Whether the node is an [`Op::Zero`].
+    pub fn is_zero(&self, id: Id) -> bool {
+        matches!(self.node(id).op, Op::Zero)
+    }
+
+    /// The first operand of `id`, if `op` is what it computes.
+    pub(crate) fn operand_of(&self, op: &Op, id: Id) -> Option<Id> {
+        let node = self.node(id);
+        (node.op == *op).then(|| node.args[0])
+    }
+
+    /// `x`, where `id` is `-x`.
+    pub(crate) fn negated(&self, id: Id) -> Option<Id> {
+        let node = self.node(id);
+        matches!(node.op, Op::Unary(Unary::Neg)).then(|| node.args[0])
+    }
+
+    /// A [uniform](Builder::uniform) node in another shape.
+    fn resized(&mut self, id: Id, shape: &[usize]) -> Id {
+        self.add(self.node(id).op.clone(), &[], Type::new(self.elem(id), shape))
+    }
+}
