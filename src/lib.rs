@@ -31,7 +31,6 @@ mod check;
 mod jitted;
 mod kernel;
 mod options;
-mod pending;
 
 pub use argument::Argument;
 pub use check::check_grads;

@@ -9,7 +9,6 @@ use gradlift_runtime::{Error, ErrorKind, Result};
 use gradlift_trace::graph::{Graph, Id, Node, Op, Type};
 use hashbrown::DefaultHashBuilder;
 
-use crate::pending::Pending as _;
 use crate::{Backend, Options};
 
 /// All that decides a program's code: its canonical graph, the options that the compiler reads, and the CPU.

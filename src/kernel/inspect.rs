@@ -9,7 +9,6 @@ use gradlift_trace::record::TensorType;
 
 use super::{Kernel, located};
 use crate::cache::Code;
-use crate::pending::Pending as _;
 
 fn described(types: &[TensorType]) -> impl ExactSizeIterator<Item = (DType, &[usize])> {
     types.iter().map(|ty| (ty.dtype, &ty.shape[..]))
@@ -29,7 +28,7 @@ impl Kernel {
 
     /// The graph after differentiation and optimisation, an operation to a line.
     pub fn graph(&self) -> String {
-        format!("{:?}", self.code.graph) // TEMPORARY
+        self.code.graph.to_string()
     }
 
     /// The same graph in Graphviz's DOT language.

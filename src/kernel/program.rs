@@ -13,7 +13,6 @@ use gradlift_trace::tensor::Tensor;
 use gradlift_trace::tree::Tree;
 
 use crate::cache::{Code, GLOBAL, Key};
-use crate::pending::Pending as _;
 use crate::{Argument, Options, constant};
 
 /// A traced function. Its code's buffers are its inputs, then its parameters, then its outputs.

@@ -1,6 +1,8 @@
 //! Errors for what goes wrong while a program runs.
 
 use gradlift_runtime::{DType, Error, ErrorKind, Fault, FaultKind, Origin, Raw, Result, out_of_memory};
+use gradlift_trace::graph::Site;
+use gradlift_trace::interpret::{NanReport, NanSource, find_nan};
 
 use super::Program;
 
@@ -55,7 +57,54 @@ impl Program {
     pub(super) unsafe fn check_finite(&self, addresses: &[*mut u8]) -> Result<()> {
         // SAFETY: the caller's promise.
         let bad = self.output_buffers(addresses).position(|output| !unsafe { is_finite(output) });
-        let (Some(bad), Some((_graph, _origins))) = (bad, &self.sources) else { return Ok(()) };
-        Err(Error::new(ErrorKind::NotFinite, format!("result {bad} is not finite"))) // TEMPORARY
+        let (Some(bad), Some((graph, origins))) = (bad, &self.sources) else { return Ok(()) };
+        let origin = |site: Site| origins[site.position() as usize];
+        // SAFETY: the caller's promise.
+        let inputs = unsafe { self.input_bits(addresses) }?;
+        let (_, report) = find_nan(graph, inputs, &self.options.cancel.0)
+            .map_err(|fault| describe(fault.kind, Some(origin(Site(fault.site)))))?;
+        let Some(NanReport { output, element, source }) = report else {
+            let message = format!(
+                "result {bad} is not finite, but is in the interpreter: a sum or a product overflows in one order \
+                 of its terms only"
+            );
+            return Err(Error::new(ErrorKind::NotFinite, message));
+        };
+
+        let mut message =
+            format!("{}is not finite: {}", part(&element, &format!("result {output}")), made(&source));
+        if let Some(cause) = &source.cause {
+            message += &format!(", after {}", made(cause));
+            if let (None, Origin::Code(place)) = (cause.input, origin(cause.site)) {
+                message += &format!(" at {place}");
+            }
+        }
+        let error = Error::new(ErrorKind::NotFinite, message);
+        Err(if source.input.is_some() { error } else { origin(source.site).mark(error) })
     }
+}
+
+/// An element of `whole`, or `whole` itself if it is a scalar, and a space.
+fn part(element: &[usize], whole: &str) -> String {
+    if element.is_empty() { format!("{whole} ") } else { format!("element {element:?} of {whole} ") }
+}
+
+/// A clause that says how a NaN or an infinity arose.
+fn made(source: &NanSource) -> String {
+    let NanSource { value, op, element, .. } = source;
+    if let Some(input) = source.input {
+        return format!("{}is {value}", part(element, &format!("input {input}")));
+    }
+    let operands: Vec<String> = source.operands.iter().map(|operand| format!("{operand:?}")).collect();
+    let mut clause = match &operands[..] {
+        [] => format!("a constant is {value}"),
+        _ => format!("{op}({}) gave {value}", operands.join(", ")),
+    };
+    if !element.is_empty() {
+        clause += &format!(" in element {element:?}");
+    }
+    for step in source.steps.iter().rev() {
+        clause += &format!(" in step {step} of a loop");
+    }
+    clause + if source.site.is_derivative() { ", in the derivative" } else { ", in the value" }
 }
