@@ -13,7 +13,7 @@ use super::pack;
 use super::simd::Simd;
 
 /// The rows that cross all panels together: a whole number of tiles of each height.
-pub(super) const STRIP: usize = 12;
+const STRIP: usize = 12;
 /// The rows of `a` that are packed at once, when it is stored by columns: whole cache lines and whole strips.
 const PACKED_ROWS: usize = 4 * STRIP;
 /// The bytes of `b` that stay in the second-level cache beside the rest.

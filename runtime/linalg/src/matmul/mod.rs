@@ -75,7 +75,7 @@ unsafe fn multiply_either<S: Simd<Real = f32>, D: Simd<Real = f64>>(call: &Produ
 const LONGEST_SINGLE_SUM: usize = 2048;
 /// The least work worth a thread, in vector multiply-adds: about 50 µs.
 const WORK_PER_THREAD: usize = 300_000;
-/// Blocks of `c` start at multiples of this many columns, which no panel of a matrix-vector product straddles.
+/// A whole number of panels of [`Method::WeightedRows`], whose last panel adds in another order than the rest.
 const COLUMN_STEP: usize = 64;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -124,17 +124,10 @@ unsafe fn multiply<V: Simd>(call: &Product) {
         // SAFETY: the caller's promises.
         return unsafe { run_block::<V>(method, p) };
     }
-    // Two blocks per thread even out a late start. More would only repeat the packing.
-    let (mut rows, mut columns) = (p.m, p.n);
-    while p.m.div_ceil(rows) * p.n.div_ceil(columns) < 2 * threads {
-        if columns > COLUMN_STEP && 3 * columns > rows {
-            columns = columns.div_ceil(2).next_multiple_of(COLUMN_STEP);
-        } else if rows > general::STRIP {
-            rows = rows.div_ceil(2).next_multiple_of(general::STRIP);
-        } else {
-            break;
-        }
-    }
+    // A second block per thread evens out their speeds, but only a long product repays the extra packing.
+    let blocks = if work / threads > 32 * WORK_PER_THREAD { 2 * threads } else { threads };
+    let step = if method == Method::WeightedRows { COLUMN_STEP } else { 2 * V::LANES };
+    let (rows, columns) = block_size(p.m, p.n, blocks, step);
     let across = p.n.div_ceil(columns);
     gradlift_threads::for_each(threads, p.m.div_ceil(rows) * across, &|task, _| {
         // SAFETY: the caller's promises, and each task writes its own block of `c`.
@@ -142,6 +135,15 @@ unsafe fn multiply<V: Simd>(call: &Product) {
             run_block::<V>(method, p.block(task / across * rows, rows, task % across * columns, columns))
         }
     });
+}
+
+/// The rows and columns of a block, in the grid of `blocks` whose threads finish first.
+fn block_size(m: usize, n: usize, blocks: usize, step: usize) -> (usize, usize) {
+    let grids = (1..=blocks).filter(|&across| blocks.is_multiple_of(across));
+    let sizes =
+        grids.map(|across| (m.div_ceil(blocks / across), n.div_ceil(across).next_multiple_of(step).min(n)));
+    // Reading a row of `a` costs about as much as 8 columns of arithmetic, and packing a column of `b` 16 rows.
+    sizes.min_by_key(|&(rows, columns)| (rows + 16).saturating_mul(columns + 8)).unwrap_or((m, n))
 }
 
 unsafe fn run_block<V: Simd>(method: Method, p: Problem<V::Real>) {
