@@ -36,6 +36,13 @@ impl Kernel {
         self.code.graph.graphviz()
     }
 
+    /// The same graph as formulas: definitions of its shared parts, such as `t1 = sin(x)`, and then one formula for
+    /// each output. `names` names the inputs, and after them the [`parameter`](crate::parameter)s.
+    pub fn formulas(&self, names: &[impl AsRef<str>]) -> (Vec<String>, Vec<String>) {
+        let names: Vec<String> = names.iter().map(|name| name.as_ref().into()).collect();
+        gradlift_trace::formula::formulas(&self.code.graph, &names)
+    }
+
     /// The fused loop nests. This and the next three compile the graph again.
     #[track_caller]
     pub fn loops(&self) -> Result<String> {

@@ -3,6 +3,7 @@
 
 pub mod batch;
 pub mod derivative;
+pub mod formula;
 pub mod graph;
 pub mod interpret;
 mod optimise;

@@ -1,0 +1,204 @@
+//! The notation of each operation.
+
+use super::Writer;
+use super::term::{Level, Term};
+use crate::graph::{Binary, Combine, Elem, Func, Id, Loop, Op, Scalar, Span, Unary};
+
+/// The most elements of constant data that are written out.
+const LONGEST_LITERAL: usize = 8;
+
+pub fn merges_equal_operands(op: Binary) -> bool {
+    matches!(op, Binary::Add | Binary::Mul)
+}
+
+fn lower_case(name: impl std::fmt::Debug) -> String {
+    format!("{name:?}").to_lowercase()
+}
+
+fn number(value: Scalar) -> String {
+    let text = match value {
+        Scalar::F32(bits) => lower_case(f32::from_bits(bits)),
+        Scalar::F64(bits) => lower_case(f64::from_bits(bits)),
+        Scalar::I64(value) => value.to_string(),
+        Scalar::Bool(value) => value.to_string(),
+    };
+    text.strip_suffix(".0").unwrap_or(&text).into()
+}
+
+fn unary(op: Unary, x: &Term) -> Term {
+    match op {
+        Unary::Neg => x.negated(),
+        Unary::Not => Term::new(Level::Not, format!("not {}", x.within(Level::Not))),
+        _ => Term::call(&lower_case(op), [x.text.clone()]),
+    }
+}
+
+fn binary(op: Binary, a: &Term, b: &Term, equal: bool, elem: Elem) -> Term {
+    let two = || Term::number("2".into());
+    let call = |name: &str| Term::call(name, [a.text.clone(), b.text.clone()]);
+    let compare = |symbol: &str, mirrored: &str| {
+        let (a, symbol, b) = if a.is_number() { (b, mirrored, a) } else { (a, symbol, b) };
+        Term::new(Level::Comparison, format!("{} {symbol} {}", a.within(Level::Sum), b.within(Level::Sum)))
+    };
+    match op {
+        Binary::Add if equal => two().times(a),
+        Binary::Mul if equal => a.power(&two()),
+        Binary::Add => a.plus(b),
+        Binary::Sub => a.minus(b),
+        // Integer division floors, so a sign cannot move across it.
+        Binary::Div if elem == Elem::I64 => Term::new(Level::Call, format!("({})", a.over(b).text)),
+        Binary::Mul => a.times(b),
+        Binary::Div => a.over(b),
+        Binary::Max => call("maximum"),
+        Binary::Min => call("minimum"),
+        Binary::Lt => compare("<", ">"),
+        Binary::Le => compare("<=", ">="),
+        Binary::Eq => compare("==", "=="),
+        Binary::Ne => compare("!=", "!="),
+        Binary::And if elem == Elem::Bool => a.infix("and", b, [Level::And, Level::And]),
+        Binary::Or if elem == Elem::Bool => a.infix("or", b, [Level::Or, Level::Or]),
+        _ => call(&lower_case(op)),
+    }
+}
+
+fn math(func: Func, args: &[&Term]) -> Term {
+    let call = |name: &str| Term::call(name, args.iter().map(|arg| arg.text.clone()));
+    let inverse_square = Term::number("-2".into());
+    match func {
+        Func::Pow => args[0].power(args[1]),
+        Func::TanhSlope => call("cosh").power(&inverse_square),
+        Func::SigmoidSlope => call("grad(sigmoid)"),
+        _ => call(&lower_case(func)),
+    }
+}
+
+/// The subscript that takes a window of this shape from a tensor of the shape `whole`.
+fn subscript(window: &[Span], shape: &[usize], whole: &[usize]) -> String {
+    let one_element = shape.iter().all(|&extent| extent == 1);
+    let axis = |axis: usize| {
+        let (Span { start, step }, extent) = (window[axis], shape[axis]);
+        let stop = start as isize + step * extent as isize;
+        let stop = if (0..whole[axis] as isize).contains(&stop) { stop.to_string() } else { String::new() };
+        match (start, step) {
+            _ if one_element => start.to_string(),
+            (0, 1) => format!(":{stop}"),
+            (_, 1) => format!("{start}:{stop}"),
+            _ => format!("{start}:{stop}:{step}"),
+        }
+    };
+    format!("[{}]", Vec::from_iter((0..shape.len()).map(axis)).join(", "))
+}
+
+impl Writer<'_, '_> {
+    pub(super) fn term(&mut self, id: Id) -> Term {
+        let (node, ty) = (self.graph.node(id), self.graph.ty(id));
+        let args: Vec<&Term> = node.args.iter().map(|arg| &self.terms[arg.index()]).collect();
+        let scalar = |term: Term| Term { narrow: !ty.shape.is_empty(), ..term };
+        let elementwise = |term: Term| Term { narrow: args.iter().all(|arg| arg.narrow), ..term };
+        let whole = |at: usize| self.whole(node.args[at]);
+        let shape_of = |at: usize| &self.graph.ty(node.args[at]).shape[..];
+        let call = |name: &str, more: &[String]| {
+            Term::call(name, (0..args.len()).map(|at| whole(at).text).chain(more.iter().cloned()))
+        };
+        let combined = |combine: &Combine| if *combine == Combine::Add { "scatter_add" } else { "set" };
+        let axis_named = |axis: usize| Vec::from_iter((axis > 0).then(|| format!("axis={axis}")));
+        match &node.op {
+            Op::Input(number) => self.inputs[*number as usize].clone(),
+            Op::Const(value) => scalar(Term::number(number(*value))),
+            Op::Zero => scalar(Term::number("0".into())),
+            Op::Literal(data) if ty.count() <= LONGEST_LITERAL => {
+                let elements = data.bits.iter().map(|&bits| number(Scalar::from_bits(ty.elem, bits)));
+                let list = Term::new(Level::Call, format!("[{}]", Vec::from_iter(elements).join(", ")));
+                if ty.shape.len() == 1 {
+                    list
+                } else {
+                    Term::call("reshape", [list.text, format!("{:?}", ty.shape)])
+                }
+            }
+            Op::Literal(_) => Term::call("data", [format!("{:?}", ty.shape)]),
+            Op::Basis => Term::call("eye", [ty.shape[0].to_string()]),
+            Op::Iota => Term::call("arange", [ty.shape[0].to_string()]),
+
+            Op::Unary(op) => elementwise(unary(*op, args[0])),
+            Op::Binary(op) => {
+                elementwise(binary(*op, args[0], args[1], node.args[0] == node.args[1], ty.elem))
+            }
+            Op::Math(func) => elementwise(math(*func, &args)),
+            Op::Select => elementwise(Term::call("where", args.iter().map(|arg| arg.text.clone()))),
+            Op::Cast if ty.elem == Elem::F64 && self.graph.node(node.args[0]).op == Op::Iota => {
+                args[0].clone()
+            }
+            Op::Cast => elementwise(Term::call(&lower_case(ty.elem), [args[0].text.clone()])),
+            Op::Index { .. } | Op::StopGradient | Op::Settle | Op::Barrier => args[0].clone(),
+
+            Op::Reduce(reduction, _) if ty.count() == 1 => scalar(call(&lower_case(reduction), &[])),
+            Op::Reduce(reduction, axes) => {
+                let axes = Vec::from_iter((0..ty.shape.len()).filter(|&axis| axes.contains(axis)));
+                call(&lower_case(reduction), &[format!("axis={axes:?}"), "keepdims=true".into()])
+            }
+            Op::CumSum(axis) => call("cumsum", &axis_named(*axis)),
+            Op::MatMul => whole(0).infix("@", &whole(1), [Level::Product, Level::Power]),
+            Op::Linalg(routine) => call(&lower_case(routine), &[]),
+
+            Op::Broadcast => Term { narrow: true, ..args[0].clone() },
+            Op::Reshape if ty.count() == 1 && (args[0].narrow || shape_of(0).is_empty()) => {
+                scalar(args[0].clone())
+            }
+            Op::Reshape if ty.shape.ends_with(shape_of(0)) => Term { narrow: true, ..args[0].clone() },
+            Op::Reshape => call("reshape", &[format!("{:?}", ty.shape)]),
+            Op::Permute(order) if order.len() == 2 => call("transpose", &[]),
+            Op::Permute(order) => call("transpose", &[format!("{order:?}")]),
+            Op::Slice(window) => {
+                let text = whole(0).within(Level::Call) + &subscript(window, &ty.shape, shape_of(0));
+                // One element of a named tensor is as good as a name.
+                let level =
+                    if ty.count() == 1 && whole(0).level == Level::Atom { Level::Atom } else { Level::Call };
+                Term { narrow: ty.count() == 1 && !ty.shape.is_empty(), ..Term::new(level, text) }
+            }
+            Op::Concat(_) if ty.shape[..] == [args.len()] && args.iter().all(|arg| arg.narrow) => Term::new(
+                Level::Call,
+                format!("[{}]", Vec::from_iter(args.iter().map(|arg| &*arg.text)).join(", ")),
+            ),
+            Op::Concat(axis) => Term::call("concat", [vec![call("", &[]).text], axis_named(*axis)].concat()),
+            Op::Update(window, combine) => {
+                let place = subscript(window, shape_of(1), &ty.shape);
+                Term::call(combined(combine), [whole(0).text, place, args[1].text.clone()])
+            }
+            Op::Gather(axis) => call("take", &axis_named(*axis)),
+            Op::Scatter(axis, combine) => call(combined(combine), &axis_named(*axis)),
+
+            Op::Cond(branch) => {
+                let (test, inputs) = (args[0].text.clone(), self.operands(&node.args[1..]));
+                let sides = [&branch.then, &branch.otherwise].map(|side| self.block(side, inputs.clone()));
+                Term::new(Level::Branch, format!("if {test} {} else {}", sides[0], sides[1]))
+            }
+            Op::Loop(looped) => self.looped(looped, &node.args),
+            Op::Call(function) => {
+                let inputs = self.operands(&node.args);
+                Term::new(Level::Call, self.block(&function.body, inputs))
+            }
+            Op::Get(result) => match &self.graph.node(node.args[0]).op {
+                Op::Cond(branch) if branch.then.outputs().len() == 1 => args[0].clone(),
+                Op::Call(function) if function.body.outputs().len() == 1 => args[0].clone(),
+                _ => Term::new(Level::Call, format!("{}[{result}]", args[0].within(Level::Call))),
+            },
+        }
+    }
+
+    /// Names for what a body reads, which it may do many times.
+    fn operands(&mut self, args: &[Id]) -> Vec<Term> {
+        args.iter().map(|&arg| self.named(self.whole(arg))).collect()
+    }
+
+    /// `loop(trips, |step, carry..| body, first carry..)`
+    fn looped(&mut self, looped: &Loop, args: &[Id]) -> Term {
+        let (own, invariant) = args.split_at(1 + looped.carries);
+        let invariant = self.operands(invariant);
+        let parameters: Vec<_> = own.iter().map(|_| self.names.fresh()).collect();
+        let inputs = parameters.iter().cloned().map(Term::atom).chain(invariant).collect();
+        let step = format!("|{}| {}", parameters.join(", "), self.block(&looped.body, inputs));
+        let mut arguments: Vec<_> = own.iter().map(|&arg| self.whole(arg).text).collect();
+        arguments.insert(1, step);
+        Term::call("loop", arguments)
+    }
+}
