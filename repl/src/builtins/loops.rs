@@ -1,0 +1,78 @@
+//! Loops that stay loops in the kernel, and `vmap`.
+
+use std::cell::RefCell;
+
+use gradlift::Tensor;
+
+use super::{Arguments, Builtin, Call, Transform, traced};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::eval::{Value, tree};
+
+pub const LOOPS: &[Builtin] = &[
+    traced(
+        "vmap(f, axis=0)",
+        "The function that maps f over an axis of every argument, and stacks the results first.",
+        ["vmap(norm)([[3, 4], [5, 12]])", "[5, 13]"],
+        |c| Transform::Vmap(c.axis(0)?).of(c, &["f"]),
+    ),
+    traced(
+        "scan(f, init, xs)",
+        "Runs (carry, y) = f(carry, x) over the rows of xs. Gives the last carry and all the ys.",
+        ["scan(|c, x| (c + x, c), 0, [1, 2, 3])", "(6, [0, 1, 3])"],
+        scan,
+    ),
+    traced("repeat(n, f, init)", "Applies f to init n times.", ["repeat(10, |x| 2 * x, 1)", "1024"], repeat),
+    traced(
+        "while_loop(test, f, init, max_steps=)",
+        "Applies f while test holds. A gradient through it needs max_steps, and passing that is an error.",
+        ["while_loop(|x| x < 100, |x| 2 * x, 1)", "128"],
+        while_loop,
+    ),
+];
+
+/// The tensors of the carry that a step gave, which must be like the `carry` that it was given.
+fn next_carry(call: &Call, next: &Value, carry: &[Tensor]) -> Result<Vec<Tensor>> {
+    call.evaluator.flatten_like(next, call.get("init"), carry, "the carry before and after a step")
+}
+
+fn step(call: &Call, carry: Vec<Tensor>) -> Vec<Tensor> {
+    let body =
+        || next_carry(call, &call.apply("f", [tree::rebuild(call.get("init"), carry.clone())?])?, &carry);
+    call.evaluator.body(body).unwrap_or(carry)
+}
+
+fn repeat(call: &Call) -> Result<Value> {
+    let last = gradlift::repeat(call.count("n")?, |carry| step(call, carry), call.tree("init")?);
+    tree::rebuild(call.get("init"), last)
+}
+
+fn while_loop(call: &Call) -> Result<Value> {
+    let test = |carry: Vec<Tensor>| {
+        let body = || call.evaluator.tensor(&call.apply("test", [tree::rebuild(call.get("init"), carry)?])?);
+        call.evaluator.body(body).unwrap_or_else(|| gradlift::constant(false))
+    };
+    let max_steps = call.optional("max_steps", Arguments::count)?;
+    let last = gradlift::while_loop(test, |carry| step(call, carry), call.tree("init")?, max_steps);
+    tree::rebuild(call.get("init"), last)
+}
+
+fn scan(call: &Call) -> Result<Value> {
+    let like_y = RefCell::new(Value::tuple(Vec::new())?);
+    let step = |carry: Vec<Tensor>, x: Vec<Tensor>| {
+        let body = || {
+            let arguments =
+                [tree::rebuild(call.get("init"), carry.clone())?, tree::rebuild(call.get("xs"), x)?];
+            let result = call.apply("f", arguments)?;
+            let Some([next, y]) = result.as_tuple() else {
+                let message =
+                    format!("the function of `scan` must give `(carry, y)`, not {}", result.describe());
+                return Err(call.blame("f", Diagnostic::new(message)));
+            };
+            like_y.replace(y.clone());
+            Ok((next_carry(call, next, &carry)?, call.evaluator.flatten(y)?))
+        };
+        call.evaluator.body(body).unwrap_or((carry, Vec::new()))
+    };
+    let (last, ys) = gradlift::scan(step, call.tree("init")?, call.tree("xs")?);
+    Value::tuple(vec![tree::rebuild(call.get("init"), last)?, tree::rebuild(&like_y.borrow(), ys)?])
+}

@@ -1,0 +1,110 @@
+//! Operators, on plain numbers and on tensors.
+
+use std::rc::Rc;
+
+use super::{Evaluator, Value, known};
+use crate::diagnostic::Result;
+use crate::syntax::Span;
+use crate::syntax::ast::{Number, Operator};
+
+impl Evaluator<'_> {
+    pub(super) fn negate(&self, operand: &Value, span: &Span) -> Result<Value> {
+        match operand {
+            Value::Number(Number::Real(x), _) => Ok(derived(Number::Real(-x), &[operand])),
+            Value::Number(Number::Complex(z), _) => Ok(derived(Number::Complex(-z), &[operand])),
+            _ => self.at(span, || Ok(known::map(-self.tensor(operand)?, operand, |x| -x))),
+        }
+    }
+
+    pub(super) fn not(&self, operand: &Value, span: &Span) -> Result<Value> {
+        self.at(span, || Ok((!self.tensor(operand)?).into()))
+    }
+
+    pub(super) fn operate(
+        &self,
+        operator: Operator,
+        left: &Value,
+        right: &Value,
+        span: &Span,
+    ) -> Result<Value> {
+        if let (Value::Number(a, _), Value::Number(b, _)) = (left, right)
+            && let Some(number) = arithmetic(operator, *a, *b)
+        {
+            if self.machine.explains_nan && matches!(number, Number::Real(x) if !x.is_finite()) {
+                // The library can only explain what it computes itself.
+                let left = self.tensor(&left.clone().into_input(None)?)?;
+                return self.operate(operator, &left.into(), right, span);
+            }
+            return Ok(derived(number, &[left, right]));
+        }
+        self.at(span, || {
+            let result = match (operator, literal_exponent(right)) {
+                (Operator::Power, Some(exponent)) => self.tensor(left)?.powi(exponent),
+                _ => {
+                    let [a, b] = self.meet([left, right])?;
+                    match operator {
+                        Operator::Or => a | b,
+                        Operator::And => a & b,
+                        Operator::Less => a.lt(b),
+                        Operator::LessEqual => a.le(b),
+                        Operator::Greater => a.gt(b),
+                        Operator::GreaterEqual => a.ge(b),
+                        Operator::Equal => a.eq(b),
+                        Operator::NotEqual => a.ne(b),
+                        Operator::Add => a + b,
+                        Operator::Subtract => a - b,
+                        Operator::Multiply => a * b,
+                        Operator::Divide => a / b,
+                        Operator::Matmul => a.matmul(b),
+                        Operator::Power => a.pow(b),
+                    }
+                }
+            };
+            Ok(real_rule(operator).map_or(result.into(), |rule| known::zip(result, left, right, rule)))
+        })
+    }
+}
+
+fn literal_exponent(value: &Value) -> Option<i32> {
+    let Value::Number(Number::Real(x), None) = value else { return None };
+    known::as_whole(*x)?.try_into().ok()
+}
+
+/// A number computed from `operands`, which is a run-time input if one of them is.
+fn derived(number: Number, operands: &[&Value]) -> Value {
+    Value::Number(number, operands.iter().any(|operand| operand.as_input().is_some()).then(|| Rc::new(None)))
+}
+
+fn real_rule(operator: Operator) -> Option<fn(f64, f64) -> f64> {
+    Some(match operator {
+        Operator::Add => |a, b| a + b,
+        Operator::Subtract => |a, b| a - b,
+        Operator::Multiply => |a, b| a * b,
+        Operator::Divide => |a, b| a / b,
+        Operator::Power => f64::powf,
+        _ => return None,
+    })
+}
+
+fn arithmetic(operator: Operator, left: Number, right: Number) -> Option<Number> {
+    use Number::{Complex, Real};
+    let widen = |number| match number {
+        Real(x) => gradlift::Complex::from(x),
+        Complex(z) => z,
+    };
+    let (a, b) = (widen(left), widen(right));
+    Some(Complex(match (operator, left, right) {
+        (_, Real(a), Real(b)) => return Some(Real(real_rule(operator)?(a, b))),
+        (Operator::Add, ..) => a + b,
+        (Operator::Subtract, ..) => a - b,
+        (Operator::Multiply, Real(x), Complex(z)) | (Operator::Multiply, Complex(z), Real(x)) => z * x,
+        (Operator::Multiply, ..) => a * b,
+        (Operator::Divide, _, Real(x)) => a / x,
+        (Operator::Divide, ..) if b.norm_sqr().is_normal() && (a / b).is_normal() => a / b,
+        (Operator::Divide, ..) => a.fdiv(b),
+        (Operator::Power, _, Real(x)) if f64::from(x as i32) == x => a.powi(x as i32),
+        (Operator::Power, _, Real(x)) => a.powf(x),
+        (Operator::Power, ..) => a.powc(b),
+        _ => return None,
+    }))
+}

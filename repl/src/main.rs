@@ -1,0 +1,5 @@
+//! The `gradlift` command.
+
+fn main() -> std::process::ExitCode {
+    gradlift_repl::main()
+}

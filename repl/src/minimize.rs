@@ -1,0 +1,223 @@
+//! Minimisation of a function of a flat vector, by argmin's L-BFGS with the line search of Moré and Thuente.
+
+use std::cell::RefCell;
+
+use argmin::core::{CostFunction, Error, Gradient, IterState, Problem, Solver, State};
+use argmin::solver::linesearch::MoreThuenteLineSearch;
+use argmin::solver::quasinewton::LBFGS;
+
+use crate::diagnostic::{Diagnostic, Result};
+
+/// The number of steps that L-BFGS remembers.
+const MEMORY: usize = 20;
+/// More evaluations than this in one line search mean that it is lost.
+const LINE_SEARCH_LIMIT: usize = 60;
+
+#[derive(Clone)]
+pub struct Point {
+    pub x: Vec<f64>,
+    pub value: f64,
+    pub gradient: Vec<f64>,
+}
+
+impl Point {
+    /// The largest entry of the gradient.
+    pub fn slope(&self) -> f64 {
+        self.gradient.iter().fold(0.0, |most, entry| entry.abs().max(most))
+    }
+
+    fn is_finite(&self) -> bool {
+        self.value.is_finite() && self.gradient.iter().all(|entry| entry.is_finite())
+    }
+
+    fn step(&self, length: f64) -> Vec<f64> {
+        let slope = self.slope();
+        self.x.iter().zip(&self.gradient).map(|(x, entry)| x - length * (entry / slope)).collect()
+    }
+
+    /// The size of the variables, for steps that are long or short beside it.
+    fn scale(&self) -> f64 {
+        self.x.iter().fold(0.0, |most, x| x.abs().max(most))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    Converged,
+    OutOfSteps,
+    /// No step helps, although the function is not level: a kink, an edge of its domain, or no lower bound.
+    Stalled,
+}
+
+pub struct Outcome {
+    pub best: Point,
+    pub steps: usize,
+    pub ending: Ending,
+}
+
+/// The function, with the best point so far. argmin asks for value and gradient apart, so the last is kept too.
+struct Search<'a> {
+    function: &'a mut dyn FnMut(&[f64]) -> Result<(f64, Vec<f64>)>,
+    best: Point,
+    last: Point,
+    failure: Option<Diagnostic>,
+    evaluations_left: usize,
+}
+
+impl Search<'_> {
+    fn at(&mut self, x: &[f64]) -> Result<&Point> {
+        if x != self.last.x {
+            let (value, gradient) = (self.function)(x)?;
+            self.last = Point { x: x.to_vec(), value, gradient };
+            let flatter = value == self.best.value && self.last.slope() < self.best.slope();
+            if self.last.is_finite() && (value < self.best.value || flatter) {
+                self.best = self.last.clone();
+            }
+        }
+        Ok(&self.last)
+    }
+}
+
+/// The function as argmin sees it: divided by `unit`, which sets the length of the first step.
+#[derive(Clone, Copy)]
+struct Scaled<'a, 'f> {
+    search: &'a RefCell<Search<'f>>,
+    unit: f64,
+}
+
+impl Scaled<'_, '_> {
+    /// An error only ends the line search. What the user must hear of is kept in `failure`.
+    fn read<T>(&self, x: &[f64], part: impl FnOnce(&Point) -> T) -> Result<T, Error> {
+        let search = &mut *self.search.borrow_mut();
+        search.evaluations_left = search.evaluations_left.checked_sub(1).ok_or_else(|| Error::msg("lost"))?;
+        match search.at(x) {
+            Ok(point) if point.is_finite() => return Ok(part(point)),
+            Ok(_) => {}
+            Err(failure) => search.failure = Some(failure),
+        }
+        Err(Error::msg("no value"))
+    }
+}
+
+impl CostFunction for Scaled<'_, '_> {
+    type Param = Vec<f64>;
+    type Output = f64;
+
+    fn cost(&self, x: &Vec<f64>) -> Result<f64, Error> {
+        self.read(x, |point| point.value / self.unit)
+    }
+}
+
+impl Gradient for Scaled<'_, '_> {
+    type Param = Vec<f64>;
+    type Gradient = Vec<f64>;
+
+    fn gradient(&self, x: &Vec<f64>) -> Result<Vec<f64>, Error> {
+        self.read(x, |point| point.gradient.iter().map(|entry| entry / self.unit).collect())
+    }
+}
+
+/// Minimises `function`, which gives a value and a gradient with the relative precision `epsilon`.
+///
+/// No tolerance suits every scale, so it goes on until rounding stops it. When a line search fails, as it does
+/// on meeting a NaN, L-BFGS starts afresh from the best point, with a first step that is known to descend.
+pub fn minimize(
+    function: &mut dyn FnMut(&[f64]) -> Result<(f64, Vec<f64>)>,
+    x: Vec<f64>,
+    epsilon: f64,
+    max_steps: usize,
+    progress: &mut dyn FnMut(usize, &Point),
+) -> Result<Outcome> {
+    let (value, gradient) = function(&x)?;
+    let start = Point { x, value, gradient };
+    if !start.is_finite() {
+        let what = if value.is_finite() { "gradient" } else { "function" };
+        return Err(Diagnostic::new(format!(
+            "cannot minimize: the {what} is not finite at the starting point"
+        ))
+        .help("`:why` finds where a NaN comes from"));
+    }
+    let first = start.clone();
+    let search = RefCell::new(Search {
+        function,
+        best: start.clone(),
+        last: start,
+        failure: None,
+        evaluations_left: 0,
+    });
+    let mut steps = 0;
+    while steps < max_steps {
+        let before = search.borrow().best.value;
+        let Some(length) = descending_step(&mut search.borrow_mut(), epsilon)? else { break };
+        let unit = search.borrow().best.slope() / length;
+        steps += 1;
+        run_lbfgs(Scaled { search: &search, unit }, epsilon, &mut |best| {
+            steps += 1;
+            progress(steps, best);
+            steps < max_steps
+        })?;
+        if before - search.borrow().best.value <= 4.0 * epsilon * before.abs() {
+            break;
+        }
+    }
+    let mut search = search.into_inner();
+    let ending = match is_level(&mut search, &first, epsilon)? {
+        true if steps < max_steps => Ending::Converged,
+        _ if steps >= max_steps => Ending::OutOfSteps,
+        _ => Ending::Stalled,
+    };
+    Ok(Outcome { best: search.best, steps: steps.min(max_steps), ending })
+}
+
+/// The length of a step down the gradient that lowers the best value. The step is taken.
+fn descending_step(search: &mut Search, epsilon: f64) -> Result<Option<f64>> {
+    let from = search.best.clone();
+    let scale = if from.scale() > 0.0 { from.scale() } else { 1.0 };
+    let mut length = 0.1 * scale.max(1.0);
+    while from.slope() > 0.0 && length > epsilon * epsilon * scale {
+        let trial = search.at(&from.step(length))?;
+        if trial.is_finite() && trial.value < from.value {
+            return Ok(Some(length));
+        }
+        length /= 4.0;
+    }
+    Ok(None)
+}
+
+/// Runs from the best point until a line search fails, the value stops falling or `go_on` says no.
+fn run_lbfgs(function: Scaled, epsilon: f64, go_on: &mut dyn FnMut(&Point) -> bool) -> Result<()> {
+    let search = function.search;
+    let mut solver = LBFGS::new(MoreThuenteLineSearch::new(), MEMORY);
+    let mut problem = Problem::new(function);
+    search.borrow_mut().evaluations_left = LINE_SEARCH_LIMIT;
+    let start = IterState::new().param(search.borrow().best.x.clone());
+    let mut outcome = solver.init(&mut problem, start);
+    let mut idle = 0;
+    while let Ok((mut state, _)) = outcome {
+        let before = search.borrow().best.value;
+        if state.terminated() || idle == 3 || !go_on(&search.borrow().best) {
+            break;
+        }
+        search.borrow_mut().evaluations_left = 2 * LINE_SEARCH_LIMIT;
+        state.increment_iter();
+        outcome = solver.next_iter(&mut problem, state);
+        idle = if before - search.borrow().best.value <= epsilon * before.abs() { idle + 1 } else { 0 };
+    }
+    search.borrow_mut().failure.take().map_or(Ok(()), Err)
+}
+
+/// Whether the best point is a minimum as far as the precision can tell: the gradient is small beside the
+/// value, or it turns round within a short step.
+fn is_level(search: &mut Search, first: &Point, epsilon: f64) -> Result<bool> {
+    let best = search.best.clone();
+    if best.slope() == 0.0 {
+        return Ok(true);
+    }
+    let tolerance = epsilon.cbrt();
+    let scale = best.scale().max(tolerance * first.scale()).max(f64::MIN_POSITIVE);
+    let beyond = search.at(&best.step(tolerance * scale))?;
+    let turns =
+        beyond.gradient.iter().zip(&best.gradient).map(|(a, b)| a * (b / best.slope())).sum::<f64>() <= 0.0;
+    let flat = best.slope() * scale <= tolerance * best.value.abs();
+    Ok(beyond.is_finite() && (turns || flat))
+}

@@ -1,0 +1,117 @@
+//! Tables as people save them.
+
+use crate::harness::{Answer, quoted, run};
+
+fn load(bytes: impl AsRef<[u8]>, options: &str) -> Answer {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("a.csv"), bytes).unwrap();
+    run(&["eval", "--json", &format!("load({}{options})", quoted(&folder, "a.csv"))])
+}
+
+#[track_caller]
+fn reads(text: &str, options: &str, want: &str) {
+    let answer = load(text, options);
+    assert_eq!(answer.out.trim_end(), want, "{text:?}\n{}", answer.err);
+}
+
+#[test]
+fn every_spelling_gives_the_same_numbers() {
+    let named = [
+        "x,y\n1.5,-2\n3,1250.25\n",
+        "\u{feff}X,Y\r\n1.5,-2\r\n3,1250.25",
+        "x,y\r1.5,-2\r3,1250.25\r",
+        "Run 7, with notes, 2024\n\nx,y\n\n1.5,-2\n  \n,\n3,1250.25\n,\n\n",
+        "Title,\nExported:,today\nx,y\n1.5,-2\n3,1250.25\n",
+        "Rows: 2\nx\ty\n1.5\t-2\n3\t1250.25\n",
+        "A title\n  x     y\n  1.5  -2 \n  3   1250.25\n",
+        "x y\n1,5 -2\n3 1250,25\n",
+        "sep=;\nx;y\n1,5;-2\n3;1.250,25\n",
+        "x;y;\n1,5;−2;\n3;1\u{a0}250,25;\n",
+        "\"x\",\"y\"\n\"1.5\",\"-2\"\n\"3\",\"1,250.25\"\n",
+        "x, note, y \n1.5, \"a, \"\"b\"\"\nc\", -2e0\n3, 5\" nail, +1250.25\n",
+        "first name,x,y\nRun 12,1.5,-2\nRun 13,3,1250.25\n",
+        "date;x;y\n01.02.2024;1,5;-2\n02.02.2024;3;1250,25\n",
+        "# made by savetxt\n# x y\n1.5 -2\n# a remark\n3 1250.25\n",
+        "x,y\ns,m\n1.5,-2\n3,1250.25\n",
+        "x,y,note\n1.5,-2,\n3,1250.25,late\n",
+        ",x,y\n,1.5,-2\n,3,1250.25\n",
+        "x|y\n1.5|-2\n3|1250.25\n",
+    ];
+    let unnamed = [
+        "1.5,-2\n3,1250.25\n",
+        "1,5;-2\n3;1250,25\n",
+        "My data\n1.5,-2\n3,1250.25\n",
+        "Run 5 of 9\n1.5 -2\n3 1250.25\n",
+    ];
+    for text in named.iter().chain(&unnamed) {
+        reads(text, "", "[[1.5, -2.0], [3.0, 1250.25]]");
+    }
+    for text in named {
+        reads(text, ", column=\"y\"", "[-2.0, 1250.25]");
+    }
+}
+
+#[test]
+fn encodings() {
+    let wide = |bytes: fn(u16) -> [u8; 2]| {
+        Vec::from_iter("\u{feff}t\t°C\r\n1\t2\r\n".encode_utf16().flat_map(bytes))
+    };
+    for bytes in [wide(u16::to_le_bytes), wide(u16::to_be_bytes), b"t,\xb0C\n1,2\n".to_vec()] {
+        assert_eq!(load(bytes, ", column=\"°c\"").out, "[2.0]\n");
+    }
+}
+
+#[test]
+fn one_column_is_a_vector() {
+    reads("1\n2\n", "", "[1.0, 2.0]");
+    reads("Title\nCO2\nnan\n2\n", "", "[\"nan\", 2.0]");
+    reads("x\n1,5\n2\n", ", decimal=\",\"", "[1.5, 2.0]");
+    reads("name,2019,2020\na,1,2\n", ", column=\"2020\"", "[2.0]");
+    reads("x,y\n1,\n2,oops\n", ", column=0", "[1.0, 2.0]");
+}
+
+#[test]
+fn marks_are_settled_by_evidence_or_by_the_user() {
+    reads("x;y\n1,234;2\n", "", "[[1.234, 2.0]]");
+    reads("x,y\n\"1,234\",2.5\n", "", "[[1234.0, 2.5]]");
+    reads("x\ty\n1,234\t2\n", ", decimal=\".\"", "[[1234.0, 2.0]]");
+    reads("1,5\n2,5\n", "", "[[1.0, 5.0], [2.0, 5.0]]");
+}
+
+#[test]
+fn damage_and_doubt_name_the_line() {
+    let cases = [
+        ("x,y\n1,2\n\n3,\n", "line 4, column `y`: the cell is empty"),
+        ("x,y\r,2\r3,4\r", "line 2, column `x`: the cell is empty"),
+        ("1,\n3,4\n5,6\n", "line 1, column 2 of 2: the cell is empty"),
+        ("x\n1\n\"\"\n2\n", "line 3, column `x`: the cell is empty"),
+        ("x,y\nn/a,n/a\n3,4\n", "line 2, column `x`: `n/a` is not a number"),
+        ("x\nabout 5\n3\n", "line 2, column `x`: `about 5` is not a number"),
+        ("x,y\n#DIV/0!,2\n3,4\n", "line 2, column `x`: `#DIV/0!` is not a number"),
+        ("x,y\n1,2\n(3),4\n", "line 3, column `x`: `(3)` is not a number"),
+        ("1,2\n1e999,4\n", "line 2, column 1 of 2: `1e999` is not a number"),
+        ("x,y\n1,2\n3,4\n5\n", "line 4 has 1 cell"),
+        ("1,2\n3,4,5\n6,7,8\n", "line 1 has 2 cells"),
+        ("x,y\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells"),
+        ("x,y\n1,5,2,5\n3,5,4,5\n", "header on line 1 has 2 names"),
+        ("x,y\n1,\"a\n2,b\n", "line 2 opens a quote"),
+        ("x\n1,5\n2,25\n", "line 2 is ambiguous"),
+        ("x\ty\n1,234\t2\n", "line 2, column `x`: `1,234` is ambiguous"),
+        ("x;y\n1,5;1\n2,5;1\n3.5;1\n", "line 4, column `x`: `3.5` has another decimal mark"),
+        ("name,x\na,1\nb,2\nTotal,3\n", "line 4 looks like a total"),
+        ("x,y\n", "no rows of numbers"),
+        ("", "empty"),
+    ];
+    for (text, want) in cases {
+        let answer = load(text, "");
+        assert!(answer.status == 1 && answer.err.contains(want), "{text:?}\n{answer:?}");
+    }
+}
+
+#[test]
+fn what_is_left_out_is_said() {
+    assert!(load("x,mass\n1,2 kg\n2,3 kg\n", "").err.contains("left out 1 column of text: `mass`"));
+    assert!(load("x,y\nfoo,bar\n1,2\n", "").err.contains("line 2 as part of the header"));
+    assert!(load("time,y\n1,2\n", ", column=\"tme\"").err.contains("did you mean `time`"));
+    assert!(load("y,y\n1,2\n", ", column=\"y\"").err.contains("ambiguous"));
+}
