@@ -39,6 +39,10 @@ fn objective([cameras, points, weights, features, camera, point]: Scene) -> [Ten
     [vmap(reprojection_error)(observed, features), weight_error(weights)]
 }
 
+fn indices(n: usize) -> Tensor {
+    arange(n).cast(DType::I64)
+}
+
 /// The row offsets, columns and values of the Jacobian in compressed sparse row form.
 fn jacobian([cameras, points, weights, features, camera, point]: Scene) -> [Tensor; 3] {
     let observed = [cameras.at(camera), points.at(point), weights];
@@ -47,12 +51,12 @@ fn jacobian([cameras, points, weights, features, camera, point]: Scene) -> [Tens
     let values = concat([blocks.flatten(), vmap(grad(weight_error))(weights)], 0);
 
     let p = weights.size();
-    let camera_columns = camera.unsqueeze(1) * 11 + arange(11);
-    let point_columns = point.unsqueeze(1) * 3 + arange(3) + cameras.size();
-    let weight_columns = arange(p) + cameras.size() + points.size();
+    let camera_columns = camera.unsqueeze(1) * 11 + indices(11);
+    let point_columns = point.unsqueeze(1) * 3 + indices(3) + cameras.size();
+    let weight_columns = indices(p) + cameras.size() + points.size();
     let row = concat([camera_columns, point_columns, weight_columns.unsqueeze(1)], 1);
     let columns = concat([row.unsqueeze(1).broadcast_to([p, 2, 15]).flatten(), weight_columns], 0);
-    [concat([arange(2 * p) * 15, arange(p + 1) + 30 * p], 0), columns, values]
+    [concat([indices(2 * p) * 15, indices(p + 1) + 30 * p], 0), columns, values]
 }
 
 /// The input gives one of each thing, and how many copies to make.

@@ -29,7 +29,7 @@ fn log_posterior([alpha, mu, q, l]: [Tensor; 4], x: Tensor, m: Tensor, gamma: Te
     let likelihood = beta.logsumexp_axis(0).sum() - n * alpha.logsumexp() - n * d / 2.0 * (2.0 * PI).ln();
 
     let nu = d + m + 1.0;
-    let halves = (nu - arange(x.dim(1)).cast(DType::F64)) / 2.0;
+    let halves = (nu - arange(x.dim(1))) / 2.0;
     let log_gamma = d * (d - 1.0) / 4.0 * PI.ln() + halves.lgamma().sum();
     let normaliser = k * (nu * d * (gamma / SQRT_2).log() - log_gamma);
     likelihood + normaliser + m * log_det.sum() - 0.5 * gamma * gamma * factors.square().sum()

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::request::{Outcome, Request};
 
 fn error(coefficients: Tensor, n: usize) -> Tensor {
-    let t = -1.0 + arange(n).cast(DType::F64) * 2.0 / (n as f64 - 1.0);
+    let t = -1.0 + arange(n) * 2.0 / (n as f64 - 1.0);
     let horner = |sum: Tensor, coefficient: Tensor| (sum * t + coefficient, ());
     let (polynomial, ()) = scan(horner, zeros(n), coefficients.flip(0));
     0.5 * (t.sign() - polynomial).square().sum()
