@@ -43,6 +43,9 @@ impl Signature {
     }
 }
 
+/// A signature as it is kept.
+type Words = Box<[usize]>;
+
 /// A function as it was traced for one signature.
 pub(super) struct Traced<R> {
     pub program: Arc<Program>,
@@ -62,14 +65,14 @@ struct Entry<R> {
 }
 
 struct Recent<R> {
-    entries: HashMap<Box<[usize]>, Entry<R>>,
+    entries: HashMap<Words, Entry<R>>,
     clock: u64,
     /// The last code that the cache had no room for, which would otherwise be compiled at every call.
     uncached: Option<Arc<Code>>,
 }
 
 pub(super) struct Signatures<R> {
-    pinned: [OnceLock<(Box<[usize]>, Ready<R>)>; PINNED],
+    pinned: [OnceLock<(Words, Ready<R>)>; PINNED],
     recent: Mutex<Recent<R>>,
 }
 

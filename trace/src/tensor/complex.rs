@@ -105,9 +105,12 @@ impl Tensor {
 
     pub(super) fn complex_exp(self) -> Tensor {
         let (x, y) = self.parts();
-        // In two halves, because the parts can be finite where the magnitude is not.
-        let half = (0.5 * x).exp();
-        complex(y.cos(), y.sin()).by_parts(|part| times(half, times(half, part)))
+        // The parts can be finite where the magnitude is not, so a large exponent is split, exactly, in two.
+        let (large, split) = if self.dtype().real() == DType::F32 { (87.0, 64.0) } else { (700.0, 512.0) };
+        let over = x.gt(large);
+        let rest = (x - select(over, split, x.zeros_like())).exp();
+        complex(y.cos(), y.sin()).by_parts(|part| times(rest, part))
+            * select(over, f64::exp(split), x.ones_like())
     }
 
     pub(super) fn complex_log(self) -> Tensor {

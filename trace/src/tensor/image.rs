@@ -7,6 +7,9 @@ use super::{Tensor, concat};
 use crate::graph::Span;
 use crate::record::{compose, refuse};
 
+/// Each row and each column of a filter becomes a node.
+const MAX_FILTER_SIDE: usize = 1 << 20;
+
 /// What a convolution does at the edges of an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -55,6 +58,9 @@ impl Tensor {
             }
             if stride == 0 {
                 refuse!(Shape, "the stride of conv2d cannot be 0");
+            }
+            if rows.max(columns) > MAX_FILTER_SIDE {
+                refuse!(Limit, "the filters {w} are too large: a side has at most {MAX_FILTER_SIDE} cells");
             }
             let (vertical, down) = padding.along(height, rows, stride);
             let (horizontal, across) = padding.along(width, columns, stride);

@@ -190,7 +190,7 @@ impl Tensor {
 
     fn square_matrices(self, name: &str, domain: Domain) -> Result<TensorType> {
         let ty = self.checked(name, domain)?;
-        if !as_matrices(&ty.shape).is_some_and(|(_, m, n)| m == n) {
+        if as_matrices(&ty.shape).is_none_or(|(_, m, n)| m != n) {
             refuse!(Shape, "{name} takes a square matrix, or a batch of them, not {ty}");
         }
         Ok(ty)

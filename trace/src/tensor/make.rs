@@ -89,9 +89,14 @@ impl Tensor {
     /// `value` with this tensor's shape and precision. It is complex if either is.
     #[track_caller]
     pub fn full_like(self, value: impl Operand) -> Tensor {
+        self.filled(value.term())
+    }
+
+    #[track_caller]
+    pub(super) fn filled(self, value: Term) -> Tensor {
         compose(|| {
             let ty = self.ty()?;
-            let value = match value.term() {
+            let value = match value {
                 Term::Tensor(tensor) => tensor.broadcast_to(&ty.shape[..]).term(),
                 number => number,
             };

@@ -42,7 +42,6 @@ macro_rules! operands {
     )*};
 }
 operands! {
-    Term => std::convert::identity,
     Tensor => Term::Tensor,
     f64 => Term::Real,
     f32 => |x: f32| Term::Real(x.into()),

@@ -63,7 +63,7 @@ impl Tensor {
         let selection = Selection::new(&ty, indices)?;
         let values = match values {
             Term::Tensor(tensor) => tensor,
-            number => super::zeros(()).cast(ty.dtype).full_like(number),
+            number => super::zeros(()).cast(ty.dtype).filled(number),
         };
         let given = values.ty()?;
         check_same_precision("combine", &ty, &given)?;

@@ -3,7 +3,7 @@
 use gradlift_runtime::{DType, Result};
 
 use super::{apply, check_alike, types_of};
-use crate::graph::{Id, Shape};
+use crate::graph::{Id, Loop, Shape};
 use crate::record::{
     Body, Pin, TensorType, Trace, body, check_size, input, inputs_like, pinned, refuse, reported, results,
 };
@@ -69,14 +69,14 @@ fn emit(trace: &mut Trace, trips: Trips, init: &[Tensor], step: Body) -> Result<
         Trips::Exactly(count) => (Some(count), false),
         Trips::Guarded(most) => (most, true),
     };
-    let most = most.and_then(|most| i64::try_from(most).ok()).unwrap_or(i64::MAX);
+    let most = most.map_or(Loop::UNBOUNDED, |most| most.min(Loop::UNBOUNDED));
     for row in &step.types[init.len()..] {
-        check_size(&[&[most as usize], &row.shape[..]].concat(), row.dtype.size())?;
+        check_size(&[&[most], &row.shape[..]].concat(), row.dtype.size())?;
     }
     let init = trace.nodes(init)?;
     let b = trace.builder();
-    let trips = b.integer(most);
-    Ok(b.looped(trips, &init, step.closure, most as usize, guarded))
+    let trips = b.integer(i64::try_from(most).unwrap_or(i64::MAX));
+    Ok(b.looped(trips, &init, step.closure, most, guarded))
 }
 
 /// `f` applied `count` times to `init`. The carry keeps its types and shapes.

@@ -7,7 +7,8 @@ use crate::tree::Tree;
     message = "`{Self}` is not a function of tensors",
     label = "expected an `Fn` of up to eight tensors or trees of them, taken by value",
     note = "annotate a closure's parameters, as in `|x: Tensor, y: Tensor| x * y`",
-    note = "capture numbers and sizes that are fixed at trace time; do not pass them"
+    note = "capture numbers and sizes that are fixed at trace time; do not pass them",
+    note = "a closure that is not `Send + Sync` can go to `gradlift::apply` and `Kernel::trace_with`"
 )]
 pub trait Function<Args>: Send + Sync {
     /// What it returns.

@@ -1,0 +1,112 @@
+//! What calls allocate, and what the cache keeps. These need a process of their own: one has an allocator that
+//! counts, and the other changes the cache's limit.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use gradlift::prelude::*;
+use gradlift::{ErrorKind, Result, cache};
+
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+    /// This thread's requests of more bytes than this are refused.
+    static LARGEST: Cell<usize> = const { Cell::new(usize::MAX) };
+}
+
+/// Each test has the cache to itself.
+static ALONE: Mutex<()> = Mutex::new(());
+
+struct Counting;
+
+// SAFETY: it hands each request to the system's allocator, or refuses it.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promise.
+        if layout.size() > LARGEST.get() { std::ptr::null_mut() } else { unsafe { System.alloc(layout) } }
+    }
+
+    unsafe fn dealloc(&self, address: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(address, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn allocations(f: impl FnOnce() -> Result<()>) -> Result<usize> {
+    let before = ALLOCATIONS.get();
+    f().map(|()| ALLOCATIONS.get() - before)
+}
+
+#[test]
+fn a_warm_kernel_allocates_nothing() -> Result<()> {
+    let _alone = ALONE.lock();
+    let x = vec![0.5; 300];
+    let (mut value, mut gradient) = (0.0, x.clone());
+    for scale in [|| constant(2.0), || parameter(2.0)] {
+        let loss = move |x: Tensor| scan(|c, x| ((c * x).sin() + scale(), ()), ones(()), x.softmax(0)).0;
+        let kernel = jit(value_and_grad(loss)).compile(&x)?;
+        let mut scratch = kernel.scratch()?;
+        assert!(kernel.scratch_bytes() > 0);
+        assert_eq!(allocations(|| kernel.run(&x, (&mut value, &mut gradient), &mut scratch))?, 0);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_cached_call_allocates_only_its_large_results() -> Result<()> {
+    let _alone = ALONE.lock();
+    let f = jit(value_and_grad_wrt(|x: Tensor, y: Tensor| (x.sin() * y).sum(), arg::All));
+    for _ in 0..20 {
+        f.call((1.0, [2.0; 3]))?;
+    }
+    f.call((1.0, [2.0; 30]))?;
+    assert_eq!(allocations(|| f.call((1.0, [2.0; 3])).map(drop))?, 0);
+    assert!(allocations(|| f.call((1.0, [2.0; 30])).map(drop))? > 0);
+    Ok(())
+}
+
+#[test]
+fn memory_that_cannot_be_had_is_an_error() -> Result<()> {
+    let _alone = ALONE.lock();
+    let wide = jit(|x: Tensor| x.broadcast_to(1 << 24));
+    let long = jit(grad(|x: Tensor| repeat(1 << 24, Tensor::sin, x)));
+    LARGEST.set(1 << 26);
+    let kinds = [wide.call(1.0), long.call(1.0)].map(|result| result.map_err(|error| error.kind()));
+    LARGEST.set(usize::MAX);
+    assert_eq!(kinds, [Err(ErrorKind::OutOfMemory), Err(ErrorKind::OutOfMemory)]);
+    Ok(())
+}
+
+#[test]
+fn a_function_does_not_defeat_the_bound_on_the_cache() -> Result<()> {
+    let _alone = ALONE.lock();
+    let (limit, traces) = (cache::stats().limit, AtomicUsize::new(0));
+    let counted = |x: Tensor| {
+        traces.fetch_add(1, Ordering::Relaxed);
+        x.sum()
+    };
+    let f = jit(counted).with(Options::new().backend(Backend::Interp));
+    let held = f.compile([0.0; 0])?;
+    cache::set_limit(20_000);
+    for len in 1..=100 {
+        assert_eq!(f.call(vec![1.0; len])?.item()?, len as f64);
+        assert!(cache::stats().bytes <= 20_000);
+    }
+    f.call(vec![1.0; 100])?;
+    assert_eq!(traces.load(Ordering::Relaxed), 101);
+    f.call([1.0])?;
+    assert_eq!(traces.load(Ordering::Relaxed), 102, "the function kept evicted code");
+    assert_eq!(held.call([0.0; 0])?, [Array::from(0.0)]);
+
+    // What the cache has no room for is still not compiled at every call.
+    cache::set_limit(0);
+    (0..3).try_for_each(|_| f.call([1f32]).map(drop))?;
+    assert_eq!((traces.load(Ordering::Relaxed), cache::stats().entries), (103, 0));
+    cache::set_limit(limit);
+    Ok(())
+}

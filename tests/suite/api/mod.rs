@@ -1,0 +1,13 @@
+//! The library as a user meets it.
+
+mod arrays;
+mod bad_input;
+mod complex;
+mod functions;
+mod indexing;
+mod kernels;
+mod nan_check;
+mod random;
+mod transforms;
+mod trees;
+mod work;

@@ -1,0 +1,4 @@
+//! The integration tests, in one binary so that they link once. They use the public API alone.
+
+mod api;
+mod backends;
