@@ -2,12 +2,42 @@
 
 use std::cell::{Cell, OnceCell};
 
-use gradlift::{DType, Tensor, cond};
+use gradlift::{DType, Tensor, cond, zeros};
 
 use super::{Evaluator, Scope, Value, tree};
 use crate::diagnostic::Result;
 use crate::syntax::Span;
-use crate::syntax::ast::Expr;
+use crate::syntax::ast::{Expr, Number};
+
+/// What a leaf on one side asks of the result's type.
+#[derive(Clone, Copy)]
+struct Need {
+    dtype: Option<DType>,
+    complex: bool,
+}
+
+impl Need {
+    fn of(leaf: &Value) -> Need {
+        let complex = matches!(leaf, Value::Number(Number::Complex(_), _));
+        Need { dtype: leaf.dtype(), complex: complex || leaf.dtype().is_some_and(DType::is_complex) }
+    }
+
+    /// The type that both can take. Where there is none, the library says so.
+    fn common(self, other: Need) -> DType {
+        match self.dtype.or(other.dtype).unwrap_or(DType::F64) {
+            DType::F32 if self.complex || other.complex => DType::C64,
+            DType::F64 if self.complex || other.complex => DType::C128,
+            dtype => dtype,
+        }
+    }
+}
+
+/// The first side, as the second needs to know it. Its tensors cannot be looked at once it has ended.
+struct Side {
+    tree: Value,
+    needs: Vec<Need>,
+    types: Vec<(DType, Vec<usize>)>,
+}
 
 impl Evaluator<'_> {
     /// A plain number on one side takes the type of the other. The first side is traced before that type is
@@ -22,30 +52,28 @@ impl Evaluator<'_> {
             let guess = self.branch_types.borrow().get(&node).cloned().unwrap_or_default();
             let (first, wrong) = (OnceCell::new(), Cell::new(false));
             let first_side = || {
-                let value = self.evaluate(taken, scope)?;
-                let guesses = guess.iter().copied().chain(std::iter::repeat(DType::F64));
-                let lift = |(leaf, dtype)| self.tensor_like(leaf, dtype).or_else(|_| self.tensor(leaf));
-                let tensors =
-                    tree::leaves(&value).into_iter().zip(guesses).map(lift).collect::<Result<Vec<_>>>()?;
-                Ok(first.get_or_init(|| (value, tensors)).1.clone())
+                let (side, tensors) = self.first_side(self.evaluate(taken, scope)?, &guess)?;
+                first.get_or_init(|| side);
+                Ok(tensors)
             };
             let second_side = || {
                 let value = self.evaluate(other, scope)?;
-                let Some((like, tensors)) = first.get() else { return Ok(Vec::new()) };
-                tree::check_alike(like, &value, "the two sides of this `if`")?;
-                let types = common_types(like, &value);
-                if !second_try && tensors.iter().zip(&types).any(|(tensor, dtype)| tensor.dtype() != *dtype) {
+                let Some(first) = first.get() else { return Ok(Vec::new()) };
+                tree::check_alike(&first.tree, &value, "the two sides of this `if`")?;
+                let leaves = tree::leaves(&value);
+                let types: Vec<_> =
+                    first.needs.iter().zip(&leaves).map(|(need, leaf)| need.common(Need::of(leaf))).collect();
+                if !second_try && !first.types.iter().map(|(dtype, _)| dtype).eq(&types) {
                     self.branch_types.borrow_mut().insert(node, types);
                     wrong.set(true);
                     // Nothing reads this attempt's results, so any tensors of the right types will do.
-                    let zeros = |like: &Tensor| gradlift::zeros(&like.shape()[..]).cast(like.dtype());
-                    return Ok(tensors.iter().map(zeros).collect());
+                    return Ok(first
+                        .types
+                        .iter()
+                        .map(|(dtype, shape)| zeros(&shape[..]).cast(*dtype))
+                        .collect());
                 }
-                tree::leaves(&value)
-                    .into_iter()
-                    .zip(types)
-                    .map(|(leaf, dtype)| self.tensor_like(leaf, dtype))
-                    .collect()
+                leaves.into_iter().zip(types).map(|(leaf, dtype)| self.tensor_like(leaf, dtype)).collect()
             };
             let results: Vec<Tensor> = self.at(span, || {
                 Ok(cond(
@@ -55,22 +83,19 @@ impl Evaluator<'_> {
                 ))
             })?;
             match first.get() {
-                Some((like, _)) if !wrong.get() => return tree::rebuild(like, results),
+                Some(first) if !wrong.get() => return tree::rebuild(&first.tree, results),
                 _ => second_try = true,
             }
         }
     }
-}
 
-/// For each pair of leaves, the type that both can take. Where there is none, the library says so.
-fn common_types(first: &Value, second: &Value) -> Vec<DType> {
-    let is_complex = |leaf: &Value| {
-        matches!(leaf.dtype().or(leaf.as_array().map(|array| array.dtype())), Some(DType::C64 | DType::C128))
-    };
-    let common = |(a, b): (&Value, &Value)| match a.dtype().or(b.dtype()).unwrap_or(DType::F64) {
-        DType::F32 if is_complex(a) || is_complex(b) => DType::C64,
-        DType::F64 if is_complex(a) || is_complex(b) => DType::C128,
-        dtype => dtype,
-    };
-    tree::leaves(first).into_iter().zip(tree::leaves(second)).map(common).collect()
+    fn first_side(&self, tree: Value, guess: &[DType]) -> Result<(Side, Vec<Tensor>)> {
+        let leaves = tree::leaves(&tree);
+        let guesses = guess.iter().copied().chain(std::iter::repeat(DType::F64));
+        let lift = |(leaf, dtype): (&&Value, _)| self.tensor_like(leaf, dtype).or_else(|_| self.tensor(leaf));
+        let tensors = leaves.iter().zip(guesses).map(lift).collect::<Result<Vec<_>>>()?;
+        let needs = leaves.into_iter().map(Need::of).collect();
+        let types = tensors.iter().map(|tensor| (tensor.dtype(), tensor.shape().to_vec())).collect();
+        Ok((Side { tree, needs, types }, tensors))
+    }
 }

@@ -43,12 +43,14 @@ pub fn stand_in(like: &Value, tensors: Vec<Tensor>) -> Result<Value> {
 
 /// Fails unless the tuples of both trees nest alike. `what` names the two.
 pub fn check_alike(first: &Value, second: &Value, what: &str) -> Result<()> {
+    // A leaf may be a tensor of a body that has ended, which cannot be asked for its type.
+    let outline = |tree: &Value| if tree.as_tuple().is_some() { tree.describe() } else { "one value".into() };
     match (first.as_tuple(), second.as_tuple()) {
         (None, None) => Ok(()),
         (Some(a), Some(b)) if a.len() == b.len() => {
             a.iter().zip(b).try_for_each(|(a, b)| check_alike(a, b, what))
         }
-        _ => Err(Diagnostic::new(format!("{what} differ: {} and {}", first.describe(), second.describe()))),
+        _ => Err(Diagnostic::new(format!("{what} differ: {} and {}", outline(first), outline(second)))),
     }
 }
 
