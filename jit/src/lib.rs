@@ -1,20 +1,42 @@
-//! Internal to gradlift: graphs to native code.
+//! Internal to gradlift: graphs to native code. Nothing here is stable; use the `gradlift` crate.
 //!
-//! TEMPORARY: these are the signatures; the bodies are on their way.
-#![allow(missing_docs, unused_variables, clippy::missing_safety_doc)]
+//! [`compile`] turns a graph into an [`Image`], and an [`Executable`] runs it. The stages are:
+//!
+//! | module | from | to |
+//! | --- | --- | --- |
+//! | `unroll` | a graph | a graph whose small tensors are scalars and whose short axes are gone |
+//! | `lower` | each region of it | a flow of values, in which movement is strides |
+//! | `schedule` | the flows | the `loops` IR: fused nests, calls to routines, and bands of them |
+//! | `memory` | the loop IR | an offset in one scratch arena for each buffer |
+//! | `emit` | both | Cranelift IR, and machine code |
 
-use std::sync::atomic::AtomicBool;
-use std::time::Duration;
+mod emit;
+mod executable;
+mod frame;
+mod host;
+mod image;
+mod loops;
+mod lower;
+mod memory;
+mod schedule;
+mod unroll;
 
-use gradlift_runtime::Fault;
+use std::fmt;
+use std::time::{Duration, Instant};
+
 use gradlift_trace::graph::Graph;
 
+pub use executable::Executable;
+pub use image::Image;
+
+/// The choices that change the generated code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Settings {
+    /// Whether no value is NaN or infinite, and the sign of zero does not matter.
     pub assume_finite: bool,
 }
 
-/// Why a graph could not be compiled. It implements `Display`.
+/// Why a graph could not be compiled.
 #[derive(Clone, Debug)]
 pub enum CompileError {
     /// A size overflows or passes a limit.
@@ -23,83 +45,73 @@ pub enum CompileError {
     Backend(String),
 }
 
-impl std::fmt::Display for CompileError {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for CompileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (CompileError::TooLarge(text) | CompileError::Backend(text)) = self;
         f.write_str(text)
     }
 }
 
-/// Machine code without relocations, its constants and its memory needs.
-pub struct Image;
+impl std::error::Error for CompileError {}
 
-impl Image {
-    pub fn to_bytes(&self) -> Vec<u8> {
-        unimplemented!()
-    }
-    /// `None` if the bytes are malformed. Never panics.
-    pub fn from_bytes(bytes: &[u8]) -> Option<Image> {
-        unimplemented!()
-    }
-}
-
-/// The name and duration of each compile stage.
+/// The name and the duration of each stage of a compilation.
 pub type Timings = Vec<(&'static str, Duration)>;
 
-/// `graph` has been through `gradlift_trace::optimise`, so it has no custom-derivative or checkpoint calls.
-pub fn compile(graph: &Graph, settings: Settings) -> Result<(Image, Timings), CompileError> {
-    unimplemented!()
-}
-
-/// The printed forms of a compilation, and counts that tests assert.
+/// The printed forms of a compilation.
+#[derive(Debug, Default)]
 pub struct Listing {
+    /// The loop IR.
     pub loops: String,
+    /// Cranelift's IR.
     pub clif: String,
+    /// The machine instructions.
     pub asm: String,
-    /// How many times the program goes over a tensor: its outermost loops and library calls.
+    /// How many times the program goes over a tensor. Steps that run block by block together count once.
     pub passes: usize,
 }
 
-/// Compiles again, keeping the printed forms.
+/// Compiles a graph that has been through `gradlift_trace::optimise`.
+pub fn compile(graph: &Graph, settings: Settings) -> Result<(Image, Timings), CompileError> {
+    run_stages(graph, settings, None)
+}
+
+/// Compiles a graph as [`compile`] does, for its printed forms.
 pub fn explain(graph: &Graph, settings: Settings) -> Result<Listing, CompileError> {
-    unimplemented!()
+    let mut listing = Listing::default();
+    run_stages(graph, settings, Some(&mut listing))?;
+    Ok(listing)
 }
 
-/// Names the CPU features that code is generated for.
+/// The architecture and the CPU features that code is generated for.
 pub fn target() -> &'static str {
-    unimplemented!()
+    host::host().map_or("unsupported", |host| &host.name)
 }
 
-/// Loaded code. `Send + Sync`; dropping it frees the pages.
-pub struct Executable;
+fn run_stages(
+    graph: &Graph,
+    settings: Settings,
+    mut listing: Option<&mut Listing>,
+) -> Result<(Image, Timings), CompileError> {
+    let (mut timings, mut start) = (Timings::new(), Instant::now());
+    let mut finished = |stage| timings.push((stage, std::mem::replace(&mut start, Instant::now()).elapsed()));
 
-impl Executable {
-    /// The image came from `compile` for this `target()`.
-    pub unsafe fn load(image: &Image) -> Result<Executable, CompileError> {
-        unimplemented!()
+    let unrolled = unroll::unroll(graph, settings.assume_finite);
+    debug_assert_eq!(unrolled.verify(), Ok(()));
+    finished("unroll");
+
+    let program = schedule::schedule(&unrolled);
+    drop(unrolled);
+    debug_assert_eq!(loops::verify(&program), Ok(()));
+    if let Some(listing) = &mut listing {
+        listing.loops = program.to_string();
+        listing.passes = program.steps.iter().map(loops::Step::passes).sum();
     }
-    /// The memory that it keeps, in whole pages.
-    pub fn bytes(&self) -> usize {
-        unimplemented!()
-    }
-    /// The address and length of each function, for `perf` maps.
-    pub fn functions(&self) -> Vec<(usize, usize)> {
-        unimplemented!()
-    }
-    pub fn scratch_bytes(&self, threads: usize) -> usize {
-        unimplemented!()
-    }
-    /// `buffers` has a pointer per input and then per output, each to a dense row-major array of the graph's
-    /// type, aligned to its element. Outputs overlap nothing and may be uninitialised. `scratch` has
-    /// `scratch_bytes(threads)` bytes aligned to 64, with any contents. `threads >= 1`.
-    #[inline]
-    pub unsafe fn run(
-        &self,
-        buffers: *const *mut u8,
-        scratch: *mut u8,
-        threads: usize,
-        cancel: &AtomicBool,
-    ) -> Result<(), Fault> {
-        unimplemented!()
-    }
+    finished("schedule");
+
+    let layout = memory::plan(&program)?;
+    finished("plan memory");
+
+    let image = emit::emit(host::host()?, program, &layout, listing)?;
+    finished("generate code");
+    Ok((image, timings))
 }

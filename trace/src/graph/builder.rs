@@ -123,7 +123,12 @@ impl Builder {
 
     /// The graph that returns `outputs`, without the nodes that they do not need.
     pub fn finish(self, outputs: &[Id]) -> Graph {
-        let needed = self.graph.needed_by(outputs);
+        self.finish_keeping(outputs, &[])
+    }
+
+    /// As [`Builder::finish`], but the nodes in `kept` stay whether or not an output needs them.
+    pub fn finish_keeping(self, outputs: &[Id], kept: &[Id]) -> Graph {
+        let needed = self.graph.needed_by(&[outputs, kept].concat());
         let Graph { mut nodes, types, inputs, .. } = self.graph;
         let mut renamed = Vec::with_capacity(nodes.len());
         let mut kept = 0;

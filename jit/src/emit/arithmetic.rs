@@ -1,0 +1,195 @@
+//! The elementwise operations, on a scalar or on one 128-bit vector.
+//!
+//! A scalar truth value is a byte, 0 or 1. In a vector it is a lane of all zeros or all ones.
+
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, Value, types};
+use gradlift_trace::graph::{Binary, Elem, Reduction, Scalar, Site, Unary};
+
+use super::{Emitter, scalar_type};
+use crate::frame::Cause;
+use crate::loops::{Calc, combiner};
+
+impl Emitter<'_, '_> {
+    /// `calc` on scalars. `from` is the type of the first operand and `to` that of the result.
+    pub(super) fn scalar_calc(&mut self, calc: Calc, args: &[Value], from: Elem, to: Elem) -> Value {
+        match calc {
+            Calc::Unary(op) => self.unary(op, args[0]),
+            Calc::Binary(op) => self.binary(op, args[0], args[1]),
+            Calc::Select => self.b.ins().select(args[0], args[1], args[2]),
+            Calc::Cast => self.cast(args[0], from, to),
+            Calc::Divide(site) => self.floor_divide(args[0], args[1], site),
+            Calc::Index { len, site } => self.index(args[0], from, len, site),
+        }
+    }
+
+    pub(super) fn bitcast(&mut self, ty: ir::Type, value: Value) -> Value {
+        if self.type_of(value) == ty {
+            return value;
+        }
+        self.b.ins().bitcast(ty, MemFlagsData::new().with_endianness(ir::Endianness::Little), value)
+    }
+
+    /// A vector with these bits in each lane.
+    pub(super) fn vector_constant(&mut self, ty: ir::Type, bits: u64) -> Value {
+        let lane = &bits.to_le_bytes()[..ty.lane_type().bytes() as usize];
+        let constant = self.b.func.dfg.constants.insert(lane.repeat(ty.lane_count() as usize).into());
+        self.b.ins().vconst(ty, constant)
+    }
+
+    /// A vector with only the sign bit of each lane set, or with all the others.
+    fn sign_mask(&mut self, ty: ir::Type, sign: bool) -> Value {
+        let bit = 1 << (ty.lane_bits() - 1);
+        self.vector_constant(ty, if sign { bit } else { bit - 1 })
+    }
+
+    /// Lane by lane, `a` where `mask` is set and `b` elsewhere.
+    pub(super) fn blend(&mut self, mask: Value, a: Value, b: Value) -> Value {
+        let mask = self.bitcast(self.type_of(a), mask);
+        self.b.ins().bitselect(mask, a, b)
+    }
+
+    pub(super) fn unary(&mut self, op: Unary, x: Value) -> Value {
+        let ty = self.type_of(x);
+        let float = ty.lane_type().is_float();
+        match op {
+            // A mask from memory is one instruction, where Cranelift would build it with two more.
+            Unary::Neg | Unary::Abs if float && ty.is_vector() => {
+                let mask = self.sign_mask(ty, op == Unary::Neg);
+                if op == Unary::Neg { self.b.ins().bxor(x, mask) } else { self.b.ins().band(x, mask) }
+            }
+            Unary::Neg if float => self.b.ins().fneg(x),
+            Unary::Abs if float => self.b.ins().fabs(x),
+            Unary::Neg => self.b.ins().ineg(x),
+            Unary::Abs => self.b.ins().iabs(x),
+            Unary::Sqrt => self.b.ins().sqrt(x),
+            Unary::Floor => self.b.ins().floor(x),
+            Unary::Ceil => self.b.ins().ceil(x),
+            Unary::Not if ty.is_vector() => self.b.ins().bnot(x),
+            Unary::Not => self.b.ins().bxor_imm_u(x, 1),
+        }
+    }
+
+    /// For a shift of a vector, `b` is a scalar.
+    pub(super) fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
+        // Only the second operand of an instruction can be a constant in memory.
+        let swap = matches!(op, Binary::Add | Binary::Mul) && self.is_constant(a);
+        let (a, b) = if swap { (b, a) } else { (a, b) };
+        let ty = self.type_of(a);
+        let float = ty.lane_type().is_float();
+        match op {
+            Binary::Add if float => self.b.ins().fadd(a, b),
+            Binary::Sub if float => self.b.ins().fsub(a, b),
+            Binary::Mul if float => self.b.ins().fmul(a, b),
+            Binary::Max | Binary::Min if float => self.extreme(op == Binary::Max, a, b),
+            Binary::Lt if float => self.b.ins().fcmp(FloatCC::LessThan, a, b),
+            Binary::Le if float => self.b.ins().fcmp(FloatCC::LessThanOrEqual, a, b),
+            Binary::Eq if float => self.b.ins().fcmp(FloatCC::Equal, a, b),
+            Binary::Ne if float => self.b.ins().fcmp(FloatCC::NotEqual, a, b),
+            Binary::Add => self.b.ins().iadd(a, b),
+            Binary::Sub => self.b.ins().isub(a, b),
+            Binary::Mul => self.b.ins().imul(a, b),
+            Binary::Div => self.b.ins().fdiv(a, b),
+            Binary::Max => self.b.ins().smax(a, b),
+            Binary::Min => self.b.ins().smin(a, b),
+            Binary::CopySign if ty.is_vector() => {
+                let sign = self.sign_mask(ty, true);
+                self.b.ins().bitselect(sign, b, a)
+            }
+            Binary::CopySign => self.b.ins().fcopysign(a, b),
+            Binary::Lt => self.b.ins().icmp(IntCC::SignedLessThan, a, b),
+            Binary::Le => self.b.ins().icmp(IntCC::SignedLessThanOrEqual, a, b),
+            Binary::Eq => self.b.ins().icmp(IntCC::Equal, a, b),
+            Binary::Ne => self.b.ins().icmp(IntCC::NotEqual, a, b),
+            Binary::And => self.b.ins().band(a, b),
+            Binary::Or => self.b.ins().bor(a, b),
+            Binary::Xor => self.b.ins().bxor(a, b),
+            Binary::Shl => self.b.ins().ishl(a, b),
+            Binary::Shr => self.b.ins().ushr(a, b),
+        }
+    }
+
+    fn is_constant(&self, value: Value) -> bool {
+        let dfg = &self.b.func.dfg;
+        let opcode = dfg.value_def(value).inst().map(|inst| dfg.insts[inst].opcode());
+        matches!(opcode, Some(ir::Opcode::F32const | ir::Opcode::F64const))
+    }
+
+    /// The greater or the lesser float. The comparison and the choice become one instruction, which passes on a
+    /// NaN in `b`; one in `a` needs a test of its own.
+    fn extreme(&mut self, greater: bool, a: Value, b: Value) -> Value {
+        let ty = self.type_of(a);
+        let (low, high) = if greater { (b, a) } else { (a, b) };
+        let (wins, nan) =
+            (self.b.ins().fcmp(FloatCC::LessThan, low, high), self.b.ins().fcmp(FloatCC::Unordered, a, a));
+        if !ty.is_vector() {
+            let best = self.b.ins().select(wins, a, b);
+            return self.b.ins().select(nan, a, best);
+        }
+        // A lane of all ones is a NaN.
+        let (best, nan) = (self.blend(wins, a, b), self.bitcast(ty, nan));
+        self.b.ins().bor(best, nan)
+    }
+
+    /// One step of a reduction. The total goes second, where an operand is on the shortest path.
+    pub(super) fn combine(&mut self, kind: Reduction, elem: Elem, total: Value, term: Value) -> Value {
+        self.binary(combiner(kind, elem), term, total)
+    }
+
+    fn cast(&mut self, x: Value, from: Elem, to: Elem) -> Value {
+        let ty = scalar_type(to);
+        match (from, to) {
+            (Elem::F32, Elem::F32)
+            | (Elem::F64, Elem::F64)
+            | (Elem::I64, Elem::I64)
+            | (Elem::Bool, Elem::Bool) => x,
+            (_, Elem::Bool) => {
+                let zero = self.constant(Scalar::from_bits(from, 0));
+                self.binary(Binary::Ne, x, zero)
+            }
+            (Elem::Bool, _) => {
+                let wide = self.b.ins().uextend(types::I64, x);
+                self.cast(wide, Elem::I64, to)
+            }
+            (Elem::I64, _) => self.b.ins().fcvt_from_sint(ty, x),
+            (_, Elem::I64) => self.b.ins().fcvt_to_sint_sat(ty, x),
+            (Elem::F32, Elem::F64) => self.b.ins().fpromote(ty, x),
+            (Elem::F64, Elem::F32) => self.b.ins().fdemote(ty, x),
+        }
+    }
+
+    fn floor_divide(&mut self, a: Value, b: Value, site: Site) -> Value {
+        let zero = self.b.ins().icmp_imm_s(IntCC::Equal, b, 0);
+        self.fail_if(zero, (Cause::DivideByZero, site), 0, |_| a);
+        // The instruction traps on `MIN / -1`, so a division by -1 becomes one of `-a` by 1.
+        let minus_one = self.b.ins().icmp_imm_s(IntCC::Equal, b, -1);
+        let [a, b] = [a, b].map(|x| {
+            let negated = self.b.ins().ineg(x);
+            self.b.ins().select(minus_one, negated, x)
+        });
+        let quotient = self.b.ins().sdiv(a, b);
+        let product = self.b.ins().imul(quotient, b);
+        let inexact = self.b.ins().icmp(IntCC::NotEqual, product, a);
+        let signs = self.b.ins().bxor(a, b);
+        let negative = self.b.ins().sshr_imm_u(signs, 63);
+        let floored = self.b.ins().iadd(quotient, negative);
+        self.b.ins().select(inexact, floored, quotient)
+    }
+
+    fn index(&mut self, x: Value, from: Elem, len: usize, site: Site) -> Value {
+        let index = self.cast(x, from, Elem::I64);
+        let sign = self.b.ins().sshr_imm_u(index, 63);
+        let turn = self.b.ins().band_imm_u(sign, len as i64);
+        let wrapped = self.b.ins().iadd(index, turn);
+        let outside = self.b.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, wrapped, len as i64);
+        if from.is_float() {
+            let whole = self.cast(index, Elem::I64, from);
+            let fractional = self.binary(Binary::Ne, whole, x);
+            let failed = self.b.ins().bor(outside, fractional);
+            self.fail_if(failed, (Cause::FloatIndex, site), len, |this| this.cast(x, from, Elem::F64));
+        } else {
+            self.fail_if(outside, (Cause::Index, site), len, |_| index);
+        }
+        wrapped
+    }
+}

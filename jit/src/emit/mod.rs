@@ -1,0 +1,275 @@
+//! Emits the loop IR as Cranelift IR, one function at a time, and compiles it.
+
+mod address;
+mod arithmetic;
+mod calls;
+mod control;
+mod lanes;
+mod nest;
+mod points;
+mod row;
+mod walk;
+
+use std::collections::VecDeque;
+use std::fmt::Write;
+
+use cranelift_codegen::Context;
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, SigRef, Signature, Value, types};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use gradlift_trace::graph::{Elem, Scalar};
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use crate::frame::Link;
+use crate::host::Host;
+use crate::loops::{Atom, Band, Program, Reg, Step};
+use crate::memory::Layout;
+use crate::{CompileError, Image, Listing};
+use address::Origin;
+use walk::Count;
+
+/// Every access is in bounds by construction. None needs alignment.
+const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
+
+/// What a function does.
+#[derive(Clone, Copy)]
+enum Job<'p> {
+    Steps(&'p [Step]),
+    Chunk(&'p Band),
+}
+
+/// What the functions of one kernel share.
+struct Unit<'p> {
+    host: &'p Host,
+    program: &'p Program,
+    layout: &'p Layout,
+    links: Vec<Link>,
+    link_numbers: HashMap<Link, usize>,
+    /// The functions that are called but not emitted yet, in the order of their numbers.
+    waiting: VecDeque<Job<'p>>,
+    functions: usize,
+}
+
+pub fn emit(
+    host: &Host,
+    program: Program,
+    layout: &Layout,
+    mut listing: Option<&mut Listing>,
+) -> Result<Image, CompileError> {
+    let waiting = VecDeque::from([Job::Steps(&program.steps)]);
+    let mut unit = Unit {
+        host,
+        program: &program,
+        layout,
+        links: Vec::new(),
+        link_numbers: HashMap::new(),
+        waiting,
+        functions: 1,
+    };
+    let (mut context, mut builder_context) = (Context::new(), FunctionBuilderContext::new());
+    let (mut code, mut functions) = (Vec::new(), Vec::new());
+    while let Some(job) = unit.waiting.pop_front() {
+        context.clear();
+        context.func.name = ir::UserFuncName::user(0, functions.len() as u32);
+        Emitter::function(&mut unit, FunctionBuilder::new(&mut context.func, &mut builder_context), job);
+        if let Some(listing) = &mut listing {
+            let _ = writeln!(listing.clif, "{}", context.func.display());
+            context.set_disasm(true);
+        }
+        let compiled = context.compile(&*host.isa, &mut ControlPlane::default());
+        let compiled = compiled
+            .map_err(|error| CompileError::Backend(format!("Cranelift failed: {:?}", error.inner)))?;
+        if !compiled.buffer.relocs().is_empty() {
+            return Err(CompileError::Backend("this CPU lacks an instruction that the kernel needs".into()));
+        }
+        if let Some(listing) = &mut listing {
+            let _ = writeln!(
+                listing.asm,
+                "function {}:\n{}",
+                functions.len(),
+                compiled.vcode.as_deref().unwrap_or("")
+            );
+        }
+        code.resize(code.len().next_multiple_of(64), 0);
+        functions.push((code.len(), compiled.code_buffer().len()));
+        code.extend(compiled.code_buffer());
+    }
+    let Layout { shared_bytes, block_bytes, parallel, .. } = *layout;
+    Ok(Image { code, functions, links: unit.links, pool: program.pool, shared_bytes, block_bytes, parallel })
+}
+
+/// The rows of a band that the steps being emitted work on.
+#[derive(Clone, Copy)]
+struct Rows {
+    start: Value,
+    count: Count,
+}
+
+/// Emits one function.
+struct Emitter<'a, 'p> {
+    unit: &'a mut Unit<'p>,
+    b: FunctionBuilder<'a>,
+    /// The four arguments that every function takes.
+    buffers: Value,
+    scratch: Value,
+    links: Value,
+    frame: Value,
+    /// In a function that runs a chunk, the address that the offsets of this thread's block memory are added to.
+    thread_scratch: Option<Value>,
+    rows: Option<Rows>,
+    values: HashMap<Reg, Value>,
+    /// The addresses computed since the last call or jump.
+    pointers: HashMap<Origin, Value>,
+    signatures: HashMap<Signature, SigRef>,
+}
+
+fn scalar_type(elem: Elem) -> ir::Type {
+    match elem {
+        Elem::F32 => types::F32,
+        Elem::F64 => types::F64,
+        Elem::I64 => types::I64,
+        Elem::Bool => types::I8,
+    }
+}
+
+impl<'a, 'p> Emitter<'a, 'p> {
+    fn function(unit: &'a mut Unit<'p>, mut b: FunctionBuilder<'a>, job: Job<'p>) {
+        let arity = if matches!(job, Job::Chunk(_)) { 6 } else { 4 };
+        b.func.signature = unit.signature(&[types::I64; 6][..arity], Some(types::I32));
+        let entry = b.create_block();
+        b.append_block_params_for_function_params(entry);
+        b.switch_to_block(entry);
+        let params = b.block_params(entry).to_vec();
+        let mut emitter = Emitter {
+            unit,
+            b,
+            buffers: params[0],
+            scratch: params[1],
+            links: params[2],
+            frame: params[3],
+            thread_scratch: None,
+            rows: None,
+            values: HashMap::new(),
+            pointers: HashMap::new(),
+            signatures: HashMap::new(),
+        };
+        match job {
+            Job::Steps(steps) => emitter.steps(steps),
+            Job::Chunk(band) => emitter.chunk(band, params[4], params[5]),
+        }
+        emitter.leave(0);
+        emitter.b.seal_all_blocks();
+        emitter.b.finalize(emitter.unit.host.isa.frontend_config());
+    }
+
+    fn steps(&mut self, steps: &'p [Step]) {
+        steps.iter().for_each(|step| self.step(step));
+    }
+
+    fn step(&mut self, step: &'p Step) {
+        let program = self.unit.program;
+        match step {
+            Step::Let { reg, calc, args } => {
+                let values: SmallVec<[Value; 3]> = args.iter().map(|&arg| self.atom(arg)).collect();
+                let value =
+                    self.scalar_calc(*calc, &values, program.elem(args[0]), program.elem(Atom::Reg(*reg)));
+                self.define(*reg, value);
+            }
+            Step::Load { reg, place } => {
+                let (pointer, distance) = self.address(place);
+                let value = self.load(scalar_type(program.elem(Atom::Reg(*reg))), pointer, distance);
+                self.define(*reg, value);
+            }
+            Step::Store { place, value } => {
+                let (value, (pointer, distance)) = (self.atom(*value), self.address(place));
+                self.store(value, pointer, distance);
+            }
+            Step::Call(call) => self.scalar_math(call),
+            Step::Nest(nest) => self.nest(nest),
+            Step::Map(map) => self.array_math(map),
+            Step::Product(product) => self.product(product),
+            Step::Factor(factor) => self.factor(factor),
+            Step::Band(band) => self.band(band),
+            Step::Loop(repeat) => self.repeat(repeat),
+            Step::Branch(branch) => self.branch(branch),
+            Step::Function(steps) => self.outlined(steps),
+        }
+    }
+
+    fn define(&mut self, reg: Reg, value: Value) {
+        self.values.insert(reg, value);
+        if let Some(slot) = self.unit.layout.slot(reg) {
+            self.store(value, self.scratch, slot as i64);
+        }
+    }
+
+    fn atom(&mut self, atom: Atom) -> Value {
+        match atom {
+            Atom::Const(value) => self.constant(value),
+            Atom::Reg(reg) => self.values.get(&reg).copied().unwrap_or_else(|| {
+                let slot = self.unit.layout.slot(reg).expect("a register from another function has a slot");
+                self.load(scalar_type(self.unit.program.elem(atom)), self.scratch, slot as i64)
+            }),
+        }
+    }
+
+    fn constant(&mut self, value: Scalar) -> Value {
+        match value {
+            Scalar::F32(bits) => self.b.ins().f32const(ir::immediates::Ieee32::with_bits(bits)),
+            Scalar::F64(bits) => self.b.ins().f64const(ir::immediates::Ieee64::with_bits(bits)),
+            Scalar::I64(value) => self.b.ins().iconst(types::I64, value),
+            Scalar::Bool(value) => self.b.ins().iconst(types::I8, i64::from(value)),
+        }
+    }
+
+    fn integer(&mut self, value: usize) -> Value {
+        self.b.ins().iconst(types::I64, value as i64)
+    }
+
+    fn type_of(&self, value: Value) -> ir::Type {
+        self.b.func.dfg.value_type(value)
+    }
+
+    /// The address in this entry of the table of links.
+    fn link(&mut self, link: Link) -> Value {
+        let links = &mut self.unit.links;
+        let number = *self.unit.link_numbers.entry(link).or_insert_with(|| {
+            links.push(link);
+            links.len() - 1
+        });
+        self.load(types::I64, self.links, 8 * number as i64)
+    }
+
+    /// Calls through the table of links, and returns the result if there is one.
+    fn call(&mut self, link: Link, args: &[Value], result: Option<ir::Type>) -> Option<Value> {
+        let params: SmallVec<[ir::Type; 6]> = args.iter().map(|&arg| self.type_of(arg)).collect();
+        let signature = self.signatures.entry(self.unit.signature(&params, result));
+        let signature = *signature.or_insert_with_key(|signature| self.b.import_signature(signature.clone()));
+        let callee = self.link(link);
+        let call = self.b.ins().call_indirect(signature, callee, args);
+        self.pointers.clear();
+        self.b.inst_results(call).first().copied()
+    }
+
+    fn leave(&mut self, status: i64) {
+        let status = self.b.ins().iconst(types::I32, status);
+        self.b.ins().return_(&[status]);
+    }
+}
+
+impl<'p> Unit<'p> {
+    fn signature(&self, params: &[ir::Type], result: Option<ir::Type>) -> Signature {
+        let mut signature = Signature::new(self.host.isa.default_call_conv());
+        signature.params.extend(params.iter().copied().map(AbiParam::new));
+        signature.returns.extend(result.map(AbiParam::new));
+        signature
+    }
+
+    /// The link to a function that will be emitted later.
+    fn defer(&mut self, job: Job<'p>) -> Link {
+        self.waiting.push_back(job);
+        self.functions += 1;
+        Link::Function(self.functions - 1)
+    }
+}

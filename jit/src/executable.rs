@@ -1,0 +1,125 @@
+//! An image in executable memory.
+
+use std::mem::MaybeUninit;
+use std::sync::atomic::AtomicBool;
+
+use cranelift_jit::{BranchProtection, JITMemoryKind, JITMemoryProvider, SystemMemoryProvider};
+use gradlift_runtime::{Fault, linalg, math};
+
+use crate::frame::{self, Entry, Frame, Link};
+use crate::{CompileError, Image};
+
+/// The size of a page where pages are smallest, for accounting.
+const PAGE: usize = 4096;
+
+/// Pages of code. They are written first and made executable afterwards, and are never both.
+struct Pages(SystemMemoryProvider);
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // SAFETY: only the executable that owns these pages points into them, and no call borrows it now.
+        unsafe { self.0.free_memory() }
+    }
+}
+
+// SAFETY: the pages are not touched between loading and dropping, which both have them exclusively.
+unsafe impl Sync for Pages {}
+
+/// Loaded code. Dropping it frees its pages.
+pub struct Executable {
+    entry: Entry,
+    links: Box<[usize]>,
+    functions: Box<[(usize, usize)]>,
+    /// The constants, aligned for any element.
+    pool: Vec<u64>,
+    shared_bytes: usize,
+    block_bytes: usize,
+    parallel: bool,
+    code_bytes: usize,
+    _pages: Pages,
+}
+
+impl Executable {
+    /// Copies the code to executable memory and links it.
+    ///
+    /// # Safety
+    /// The image came from [`compile`](crate::compile) of this version, for this [`target`](crate::target).
+    pub unsafe fn load(image: &Image) -> Result<Executable, CompileError> {
+        let refused =
+            |error: &dyn std::fmt::Display| CompileError::Backend(format!("cannot map the code: {error}"));
+        let mut pages = Pages(SystemMemoryProvider::new());
+        let code = pages
+            .0
+            .allocate(image.code.len(), 64, JITMemoryKind::Executable)
+            .map_err(|error| refused(&error))?;
+        // SAFETY: the allocation is new, writable and as long as the code.
+        unsafe { code.copy_from_nonoverlapping(image.code.as_ptr(), image.code.len()) };
+        pages.0.finalize(BranchProtection::None).map_err(|error| refused(&error))?;
+
+        let word =
+            |bytes: &[u8]| u64::from_ne_bytes(std::array::from_fn(|k| bytes.get(k).copied().unwrap_or(0)));
+        let pool: Vec<u64> = image.pool.chunks(8).map(word).collect();
+        let functions: Box<[_]> =
+            image.functions.iter().map(|&(offset, len)| (code as usize + offset, len)).collect();
+        let address = |link: &Link| match *link {
+            Link::Pool => pool.as_ptr() as usize,
+            Link::Matmul => linalg::matmul as *const () as usize,
+            Link::Factor => linalg::factor as *const () as usize,
+            Link::Parallel => frame::parallel as *const () as usize,
+            Link::Math(slot) => math::table()[slot],
+            Link::Function(number) => functions[number].0,
+        };
+        Ok(Executable {
+            // SAFETY: the first function was compiled with this signature.
+            entry: unsafe { std::mem::transmute::<usize, Entry>(functions[0].0) },
+            links: image.links.iter().map(address).collect(),
+            functions,
+            pool,
+            shared_bytes: image.shared_bytes,
+            block_bytes: image.block_bytes,
+            parallel: image.parallel,
+            code_bytes: image.code.len().next_multiple_of(PAGE),
+            _pages: pages,
+        })
+    }
+
+    /// The memory that it keeps: whole pages of code, constants and tables.
+    pub fn bytes(&self) -> usize {
+        let tables = size_of_val(&*self.pool) + size_of_val(&*self.links) + size_of_val(&*self.functions);
+        self.code_bytes + tables + size_of::<Self>()
+    }
+
+    /// The address and the length of each function.
+    pub fn functions(&self) -> Vec<(usize, usize)> {
+        self.functions.to_vec()
+    }
+
+    /// The scratch memory that a run on this many threads needs.
+    pub fn scratch_bytes(&self, threads: usize) -> usize {
+        let workers = if self.parallel { threads } else { 1 };
+        self.shared_bytes.saturating_add(self.block_bytes.saturating_mul(workers))
+    }
+
+    /// Runs the kernel.
+    ///
+    /// # Safety
+    /// `buffers` has a pointer for each input and then each output, to a dense row-major array of the graph's
+    /// type, aligned to its element. Outputs overlap nothing and may be uninitialised. `scratch` has
+    /// `scratch_bytes(threads)` bytes aligned to 64, with any contents. `threads` is at least 1.
+    #[inline]
+    pub unsafe fn run(
+        &self,
+        buffers: *const *mut u8,
+        scratch: *mut u8,
+        threads: usize,
+        cancel: &AtomicBool,
+    ) -> Result<(), Fault> {
+        let mut frame = Frame { threads, cancel, report: MaybeUninit::uninit() };
+        // SAFETY: the caller vouches for the memory, and the links are this code's own.
+        match unsafe { (self.entry)(buffers, scratch, self.links.as_ptr(), &mut frame) } {
+            0 => Ok(()),
+            // SAFETY: a run that fails has written the whole report.
+            _ => Err(unsafe { frame.report.assume_init() }.into()),
+        }
+    }
+}

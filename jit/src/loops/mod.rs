@@ -1,0 +1,382 @@
+//! The loop IR: a [`Program`] of [`Step`]s over scalar registers and buffers.
+//!
+//! A register is defined once. A buffer is a flat array that [`Place`]s address with strides. The work on
+//! tensors is in [`Nest`]s, which are loops of plain arithmetic, and in calls to routines. A [`Band`] runs
+//! several of those block by block, so that what passes between them stays in the first-level cache.
+
+mod effects;
+mod print;
+mod verify;
+
+use gradlift_runtime::linalg::Linalg;
+use gradlift_runtime::math::Routine;
+use gradlift_trace::graph::{Binary, Elem, Reduction, Scalar, Shape, Site, Unary};
+use smallvec::SmallVec;
+
+pub use effects::{Effect, Use};
+pub use verify::verify;
+
+/// A scalar register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Reg(pub u32);
+
+/// A buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Buf(pub u32);
+
+/// The distance in elements between neighbours along each axis.
+pub type Strides = SmallVec<[isize; 4]>;
+
+/// The strides of a dense row-major array.
+pub fn dense_strides(shape: &[usize]) -> Strides {
+    let mut strides = Strides::from_elem(1, shape.len());
+    for axis in (1..shape.len()).rev() {
+        strides[axis - 1] = strides[axis].saturating_mul(shape[axis] as isize);
+    }
+    strides
+}
+
+/// The number of points in a domain, saturating.
+pub fn points(extents: &[usize]) -> usize {
+    extents.iter().fold(1, |count, &extent| count.saturating_mul(extent))
+}
+
+/// The least and the greatest offset that strides reach over a shape with no empty axis.
+pub fn reach(shape: &[usize], strides: &[isize]) -> (isize, isize) {
+    let spans = shape.iter().zip(strides).map(|(&extent, stride)| stride.saturating_mul(extent as isize - 1));
+    spans
+        .fold((0, 0), |(low, high), span| (low.saturating_add(span.min(0)), high.saturating_add(span.max(0))))
+}
+
+/// A whole kernel.
+#[derive(Default)]
+pub struct Program {
+    pub steps: Vec<Step>,
+    /// The type of each register.
+    pub regs: Vec<Elem>,
+    pub buffers: Vec<Buffer>,
+    /// The bytes of constant buffers.
+    pub pool: Vec<u8>,
+}
+
+impl Program {
+    pub fn new_reg(&mut self, elem: Elem) -> Reg {
+        self.regs.push(elem);
+        Reg(self.regs.len() as u32 - 1)
+    }
+
+    pub fn new_buffer(&mut self, elem: Elem, len: usize, home: Home) -> Buf {
+        self.buffers.push(Buffer { elem, len, home });
+        Buf(self.buffers.len() as u32 - 1)
+    }
+
+    pub fn buffer(&self, buf: Buf) -> &Buffer {
+        &self.buffers[buf.0 as usize]
+    }
+
+    pub fn buffer_mut(&mut self, buf: Buf) -> &mut Buffer {
+        &mut self.buffers[buf.0 as usize]
+    }
+
+    /// The buffer that `buf` lies in, itself included, that has memory of its own.
+    pub fn owner(&self, mut buf: Buf) -> Buf {
+        while let Home::Within { parent, .. } = self.buffer(buf).home {
+            buf = parent;
+        }
+        buf
+    }
+
+    pub fn elem(&self, atom: Atom) -> Elem {
+        match atom {
+            Atom::Reg(reg) => self.regs[reg.0 as usize],
+            Atom::Const(value) => value.elem(),
+        }
+    }
+}
+
+/// A flat array.
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    pub elem: Elem,
+    pub len: usize,
+    pub home: Home,
+}
+
+/// Where a buffer's memory is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Home {
+    /// The caller's: this number in the list of inputs and then outputs.
+    Caller(u32),
+    /// In the constant pool, at this byte.
+    Pool(usize),
+    /// In the scratch memory.
+    Scratch,
+    /// In the scratch memory of the running thread. It holds only the rows of a band's current block.
+    Block,
+    /// In another buffer, as many elements along as the register says.
+    Within { parent: Buf, shift: Option<Reg> },
+}
+
+/// A scalar operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Atom {
+    Reg(Reg),
+    Const(Scalar),
+}
+
+/// A number for each point of a domain: `offset + shift + strides . index`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Affine {
+    pub offset: isize,
+    pub shift: Option<Reg>,
+    pub strides: Strides,
+}
+
+/// An element of a buffer for each point of a domain.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub buf: Buf,
+    pub at: Affine,
+}
+
+impl Place {
+    /// A buffer as a dense row-major array.
+    pub fn dense(buf: Buf, shape: &[usize]) -> Place {
+        Place { buf, at: Affine { strides: dense_strides(shape), ..Affine::default() } }
+    }
+}
+
+/// A place that may be moved, for each point, by an index read from memory times a stride.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub place: Place,
+    pub index: Option<(Place, isize)>,
+}
+
+impl From<Place> for Access {
+    fn from(place: Place) -> Access {
+        Access { place, index: None }
+    }
+}
+
+/// An elementwise operation of a few instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Calc {
+    Unary(Unary),
+    /// Any but the division of integers.
+    Binary(Binary),
+    Select,
+    Cast,
+    /// The flooring division of integers, which fails for a zero divisor.
+    Divide(Site),
+    /// An index made non-negative, which fails outside `-len..len`.
+    Index {
+        len: usize,
+        site: Site,
+    },
+}
+
+impl Calc {
+    pub fn can_fail(self) -> bool {
+        matches!(self, Calc::Divide(_) | Calc::Index { .. })
+    }
+}
+
+/// One statement.
+#[derive(Clone, Debug)]
+pub enum Step {
+    Let {
+        reg: Reg,
+        calc: Calc,
+        args: SmallVec<[Atom; 2]>,
+    },
+    Load {
+        reg: Reg,
+        place: Box<Place>,
+    },
+    Store {
+        place: Box<Place>,
+        value: Atom,
+    },
+    Call(Box<Call>),
+    Nest(Box<Nest>),
+    Map(Box<Map>),
+    Product(Box<Product>),
+    Factor(Box<Factor>),
+    Band(Box<Band>),
+    Loop(Box<Loop>),
+    Branch(Box<Branch>),
+    /// Steps compiled as a function of their own.
+    Function(Vec<Step>),
+}
+
+/// A scalar math routine.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub routine: Routine,
+    pub args: SmallVec<[Atom; 2]>,
+    pub results: SmallVec<[Reg; 2]>,
+}
+
+/// Loops over a domain that evaluate expressions at each point and store some of them.
+#[derive(Clone, Debug, Default)]
+pub struct Nest {
+    pub extents: Shape,
+    /// Operands come before their users.
+    pub exprs: Vec<(Expr, Elem)>,
+    pub stores: Vec<Store>,
+    /// An axis along which a point reads what the point before it stored.
+    pub recurrence: Option<usize>,
+}
+
+impl Nest {
+    pub fn push(&mut self, expr: Expr, elem: Elem) -> usize {
+        self.exprs.push((expr, elem));
+        self.exprs.len() - 1
+    }
+
+    /// The nest that stores one expression at every point of a place.
+    pub fn assign(extents: &[usize], to: Place, expr: Expr, elem: Elem) -> Nest {
+        let store = Store { access: to.into(), value: 0, mode: Mode::Set };
+        Nest { extents: extents.into(), exprs: vec![(expr, elem)], stores: vec![store], recurrence: None }
+    }
+}
+
+/// A value at each point of a nest.
+#[derive(Clone, Debug)]
+pub enum Expr {
+    Scalar(Atom),
+    Load(Access),
+    Iota(Affine),
+    Calc(Calc, SmallVec<[usize; 3]>),
+}
+
+/// What a nest does with an expression at each point.
+#[derive(Clone, Debug)]
+pub struct Store {
+    pub access: Access,
+    pub value: usize,
+    pub mode: Mode,
+}
+
+/// How a stored value meets the one in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// It replaces it.
+    Set,
+    /// It is added to it, rounded as written.
+    Add,
+    /// The points that share an element, which differ along the axes of stride 0, are combined in any order.
+    /// They are combined with what is in memory too, unless the store is `fresh`.
+    Reduce { kind: Reduction, fresh: bool },
+}
+
+/// The value that a reduction starts from.
+pub fn identity(kind: Reduction, elem: Elem) -> Scalar {
+    match (kind, elem) {
+        (Reduction::Sum, _) | (Reduction::Max, Elem::Bool) => Scalar::from_bits(elem, 0),
+        (Reduction::Max, _) => Scalar::from_f64(elem, f64::NEG_INFINITY),
+        (Reduction::Min, _) => Scalar::from_f64(elem, f64::INFINITY),
+    }
+}
+
+/// The operation that a reduction repeats.
+pub fn combiner(kind: Reduction, elem: Elem) -> Binary {
+    match (kind, elem) {
+        (Reduction::Sum, _) => Binary::Add,
+        (Reduction::Max, Elem::Bool) => Binary::Or,
+        (Reduction::Min, Elem::Bool) => Binary::And,
+        (Reduction::Max, _) => Binary::Max,
+        (Reduction::Min, _) => Binary::Min,
+    }
+}
+
+/// An array math routine over dense places.
+#[derive(Clone, Debug)]
+pub struct Map {
+    pub routine: Routine,
+    pub extents: Shape,
+    pub args: SmallVec<[Place; 2]>,
+    pub results: SmallVec<[Place; 2]>,
+}
+
+/// Matrix products over the domain `[batch.., m, k, n]`.
+#[derive(Clone, Debug)]
+pub struct Product {
+    pub extents: Shape,
+    pub a: Place,
+    pub b: Place,
+    pub c: Place,
+    /// Whether the product is added to `c`.
+    pub accumulate: bool,
+    /// The axis that a band divides into blocks.
+    pub band_axis: usize,
+}
+
+/// Factorisations of dense matrices.
+#[derive(Clone, Debug)]
+pub struct Factor {
+    pub kind: Linalg,
+    /// The number of problems, then `m`, `n` and `k`.
+    pub sizes: [usize; 4],
+    pub args: SmallVec<[Place; 2]>,
+    pub result: Place,
+    pub workspace: Place,
+}
+
+/// Nests, maps and products that share an axis, run one block of that axis at a time. It is the first axis
+/// of a nest or a map.
+#[derive(Clone, Debug)]
+pub struct Band {
+    pub extent: usize,
+    pub block: usize,
+    pub steps: Vec<Step>,
+    /// How the blocks are shared among threads, where that is worth it.
+    pub chunks: Option<Chunks>,
+}
+
+/// Runs of a band's blocks that may go in parallel. They do not depend on the number of threads.
+#[derive(Clone, Debug)]
+pub struct Chunks {
+    pub count: usize,
+    /// The rows of each, a multiple of the block.
+    pub rows: usize,
+    /// The number of the running chunk.
+    pub number: Reg,
+    /// What each chunk does before its first block.
+    pub setup: Vec<Step>,
+}
+
+/// A counted loop, which a guard may end early.
+#[derive(Clone, Debug)]
+pub struct Loop {
+    pub trips: Atom,
+    /// A bound on the trips.
+    pub capacity: usize,
+    /// Whether carry 0 must hold for a step to run, and where to blame if it still holds at the end.
+    pub guard: Option<Site>,
+    /// The number of the step, inside the body.
+    pub step: Reg,
+    /// The number of steps taken, after the loop.
+    pub taken: Reg,
+    pub carries: Vec<Carry>,
+    pub body: Vec<Step>,
+}
+
+/// A scalar that passes from each step of a loop to the next.
+#[derive(Clone, Debug)]
+pub struct Carry {
+    pub initial: Atom,
+    pub inside: Reg,
+    pub next: Atom,
+    pub after: Reg,
+}
+
+/// One of two lists of steps.
+#[derive(Clone, Debug)]
+pub struct Branch {
+    pub condition: Atom,
+    /// For the condition holding and not: the steps, and the values that they give `results`.
+    pub sides: [(Vec<Step>, Vec<Atom>); 2],
+    pub results: Vec<Reg>,
+}

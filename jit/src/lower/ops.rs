@@ -1,0 +1,173 @@
+//! The ops that compute or move data.
+
+use gradlift_runtime::linalg::Linalg;
+use gradlift_trace::graph::{Axes, Binary, Combine, Elem, Func, Id, Reduction, Scalar, Site, Span, Type};
+use smallvec::SmallVec;
+
+use super::Lowering;
+use super::flow::{Factoring, Indexed, Kind, Val, View};
+use super::views::{Order, extents, strides_in};
+use crate::loops::{Calc, Mode, Strides};
+
+fn mode_of(combine: Combine) -> Mode {
+    match combine {
+        Combine::Set => Mode::Set,
+        Combine::Add => Mode::Add,
+    }
+}
+
+impl Lowering<'_> {
+    /// The operands of an elementwise op over the axes that move any of them, and those axes.
+    fn varying(&self, args: &[Id], shape: &[usize]) -> (SmallVec<[View; 3]>, Order) {
+        let views: SmallVec<[View; 3]> = args.iter().map(|&arg| self.view(arg)).collect();
+        if shape.is_empty() {
+            return (views, Order::new());
+        }
+        let moves = |&axis: &usize| shape[axis] > 1 && views.iter().any(|view| view.strides[axis] != 0);
+        let order = self.order(shape, (0..shape.len()).filter(moves).collect(), &views);
+        (views.iter().map(|view| view.along(&order)).collect(), order)
+    }
+
+    pub(super) fn calc(&mut self, calc: Calc, args: &[Id], ty: &Type) -> View {
+        let (views, order) = self.varying(args, &ty.shape);
+        let shape = extents(&ty.shape, &order);
+        let args = views.iter().map(|view| self.operand(view, &shape)).collect();
+        let val = self.flow.push(Kind::Calc(calc, args), ty.elem, &shape);
+        if calc.can_fail() {
+            self.effects.push(val);
+        }
+        View::new(val, strides_in(&ty.shape, &order))
+    }
+
+    pub(super) fn math(&mut self, func: Func, args: &[Id], ty: &Type) -> View {
+        let (views, order) = self.varying(args, &ty.shape);
+        let domain = Type { elem: ty.elem, shape: extents(&ty.shape, &order) };
+        let kind = match order[..] {
+            [] => Kind::Call(func, views.iter().map(|view| self.operand(view, &[])).collect()),
+            _ => Kind::Map(func, views.into_iter().map(|view| self.contiguous(view, &domain)).collect()),
+        };
+        View::new(self.flow.push(kind, ty.elem, &domain.shape), strides_in(&ty.shape, &order))
+    }
+
+    /// Indices into an axis, checked unless their range shows them to be valid.
+    pub(super) fn index(&mut self, indices: Id, len: usize, site: Site) -> View {
+        if self.range(indices).is_some_and(|range| range.indexes(len)) {
+            return self.view(indices);
+        }
+        let ty = Type::new(Elem::I64, &self.graph.ty(indices).shape);
+        self.calc(Calc::Index { len, site }, &[indices], &ty)
+    }
+
+    pub(super) fn reduce(&mut self, kind: Reduction, axes: Axes, x: Id) -> View {
+        let (view, ty) = (self.view(x), self.graph.ty(x));
+        let all = (0..ty.shape.len()).filter(|&axis| ty.shape[axis] > 1).collect();
+        let mut kept = self.order(&ty.shape, all, std::slice::from_ref(&view));
+        kept.retain(|axis| !axes.contains(*axis));
+        let result = Type { elem: ty.elem, shape: extents(&ty.shape, &kept) };
+        let target =
+            View::new(self.dense(Kind::Alloc(Vec::new()), &result).source, strides_in(&ty.shape, &kept));
+        let write = self.write(target.clone().into(), &view, &ty.shape, Mode::Reduce { kind, fresh: true });
+        self.join(target, [write])
+    }
+
+    pub(super) fn matmul(&mut self, a: Id, b: Id, ty: &Type) -> View {
+        let m = ty.shape.len() - 2;
+        let k = self.graph.ty(a).shape[m + 1];
+        let factors = [(a, m + 2), (b, m)].map(|(id, absent)| {
+            let mut view = self.in_memory(self.view(id), self.graph.ty(id));
+            view.strides.insert(absent, 0);
+            view
+        });
+        self.dense(Kind::Product(Box::new(factors), k), ty)
+    }
+
+    pub(super) fn factor(&mut self, kind: Linalg, args: &[Id], ty: &Type) -> View {
+        let graph = self.graph;
+        let (batch, &[m, n]) = graph.ty(args[0]).shape.split_last_chunk().expect("matrices have two axes");
+        let k = args.get(1).map_or(0, |&b| graph.ty(b).shape[batch.len() + 1]);
+        let sizes = [batch.iter().product(), m, n, k];
+        let dense = |&arg: &Id| match graph.ty(arg) {
+            empty if empty.count() == 0 => self.dense(Kind::Alloc(Vec::new()), empty).along(&[]),
+            ty => self.contiguous(self.view(arg), ty).along(&[]),
+        };
+        let args = args.iter().map(dense).collect();
+        self.dense(Kind::Factor(Box::new(Factoring { kind, sizes, args })), ty)
+    }
+
+    pub(super) fn concat(&mut self, parts: &[Id], axis: usize, ty: &Type) -> View {
+        let whole = self.dense(Kind::Alloc(Vec::new()), ty);
+        let mut next = whole.clone();
+        let mut writes = Vec::new();
+        for &part in parts {
+            let shape = &self.graph.ty(part).shape;
+            if shape[axis] > 0 {
+                writes.push(self.write(next.clone().into(), &self.view(part), shape, Mode::Set));
+                next.offset += next.strides[axis] * shape[axis] as isize;
+            }
+        }
+        self.join(whole, writes)
+    }
+
+    pub(super) fn update(&mut self, base: Id, patch: Id, window: &[Span], combine: Combine) -> View {
+        let whole = self.claim_in_any_order(self.view(base), self.graph.ty(base));
+        let shape = &self.graph.ty(patch).shape;
+        let write = self.write(whole.window(window).into(), &self.view(patch), shape, mode_of(combine));
+        self.join(whole, [write])
+    }
+
+    /// `view` with this axis replaced by the positions that `indices` gives.
+    fn pick(&mut self, mut view: View, len: usize, indices: Id, axis: usize, site: Site) -> Indexed {
+        let (checked, ty) = (self.index(indices, len, site), self.graph.ty(indices));
+        let stride = std::mem::take(&mut view.strides[axis]);
+        if stride == 0 {
+            return view.into();
+        }
+        if ty.count() > 1 {
+            let mut index = self.in_memory(checked, ty);
+            let step = index.strides[0];
+            index.strides = Strides::from_elem(0, view.strides.len());
+            index.strides[axis] = step;
+            return Indexed { view, index: Some((index, stride)) };
+        }
+        let mut shift = self.operand(&checked.along(&[]), &[]);
+        if stride != 1 {
+            let stride = self.constant(Scalar::I64(stride as i64));
+            shift = self.offset(Binary::Mul, shift, stride);
+        }
+        view.shift = Some(view.shift.map_or(shift, |old| self.offset(Binary::Add, old, shift)));
+        view.into()
+    }
+
+    pub(super) fn gather(&mut self, x: Id, indices: Id, axis: usize, ty: &Type, site: Site) -> View {
+        let (mut view, whole) = (self.view(x), self.graph.ty(x));
+        if ty.shape[axis] > 1 && view.strides[axis] != 0 {
+            view = self.in_memory(view, whole);
+        }
+        let picked = self.pick(view, whole.shape[axis], indices, axis, site);
+        let Some((index, stride)) = picked.index else { return picked.view };
+        let order: Order = (0..ty.shape.len()).filter(|&axis| ty.shape[axis] > 1).collect();
+        let from = Indexed { view: picked.view.along(&order), index: Some((index.along(&order), stride)) };
+        let val = self.flow.push(Kind::Load(Box::new(from)), ty.elem, &extents(&ty.shape, &order));
+        View::new(val, strides_in(&ty.shape, &order))
+    }
+
+    pub(super) fn scatter(&mut self, args: &[Id], axis: usize, combine: Combine, site: Site) -> View {
+        let ty = self.graph.ty(args[0]);
+        let whole = self.claim_in_any_order(self.view(args[0]), ty);
+        let target = self.pick(whole.clone(), ty.shape[axis], args[1], axis, site);
+        let write = self.write(target, &self.view(args[2]), &self.graph.ty(args[2]).shape, mode_of(combine));
+        self.join(whole, [write])
+    }
+
+    pub(super) fn barrier(&mut self, args: &[Id], ty: &Type) -> View {
+        let view = self.view(args[0]);
+        let after: Vec<Val> = args[1..].iter().map(|&arg| self.view(arg).source).collect();
+        if self.is_owned(view.source) {
+            return self.copy(&view, ty, after);
+        }
+        let shape: &[usize] = if self.flow.is_scalar(view.source) { &[] } else { &[1] };
+        let vals =
+            std::iter::once(self.flow.unordered(view.source)).chain([view.source]).chain(after).collect();
+        View { source: self.flow.push(Kind::After(vals), ty.elem, shape), ..view }
+    }
+}

@@ -1,0 +1,104 @@
+//! Loops and branches on pieces: each piece is a carry, an operand or a result of its own.
+
+use std::sync::Arc;
+
+use gradlift_trace::graph::{Cond, Elem, Graph, Id, Loop, Op, Type};
+
+use super::Unroller;
+use super::pieces::{Cut, Pieces, kept_shape};
+
+/// For each input, the axes that the graph indexes at run time, which must stay in memory.
+fn indexed_axes(graph: &Graph) -> Vec<Cut> {
+    let mut axes = vec![0; graph.inputs().len()];
+    for node in graph.ids().map(|id| graph.node(id)) {
+        if let Op::Gather(axis) | Op::Scatter(axis, _) = node.op
+            && let Op::Input(number) = graph.node(node.args[0]).op
+        {
+            axes[number as usize] |= 1 << axis;
+        }
+    }
+    axes
+}
+
+impl Unroller<'_> {
+    /// The pass over a body, already run on inputs cut as `operands` are.
+    fn enter<'b>(&self, body: &'b Graph, operands: &[Pieces]) -> Unroller<'b> {
+        let allowance = self.budget.saturating_sub(self.builder.graph().len());
+        let mut pass = Unroller::new(body, self.builder.assume_finite, allowance);
+        pass.limits = self.limits;
+        let inputs: Vec<Pieces> =
+            body.inputs().iter().zip(operands).map(|(ty, x)| pass.declare(ty, x.cut)).collect();
+        pass.run(&inputs);
+        pass
+    }
+
+    /// The body that returns its outputs cut in these ways.
+    fn leave(&mut self, mut pass: Unroller<'_>, cuts: &[Cut]) -> Graph {
+        let outputs = pass.graph.outputs().iter().zip(cuts);
+        let outputs: Vec<Id> = outputs.flat_map(|(&id, &cut)| pass.cut(id, cut).ids).collect();
+        self.budget = (self.budget + 8 * pass.graph.len()).saturating_sub(pass.builder.graph().len());
+        pass.finish(&outputs)
+    }
+
+    /// The node for `op` on the pieces of `operands`, and its results, which have these types and cuts.
+    fn results(&mut self, op: Op, operands: &[Pieces], results: Vec<(Type, Cut)>) -> Vec<Pieces> {
+        let args: Vec<Id> = operands.iter().flat_map(|x| x.ids.iter().copied()).collect();
+        let node = self.builder.intern(op, &args, Type::new(Elem::Bool, &[0]));
+        let mut numbers = 0..;
+        let result = |(ty, cut): (Type, Cut)| {
+            let piece = Type::new(ty.elem, &kept_shape(&ty.shape, cut));
+            Pieces::build(&ty.shape, cut, |_| {
+                let number = numbers.next().expect("numbers do not run out");
+                self.builder.intern(Op::Get(number), &[node], piece.clone())
+            })
+        };
+        results.into_iter().map(result).collect()
+    }
+
+    pub(super) fn repeat(&mut self, old: &Loop, args: &[Id]) -> Vec<Pieces> {
+        let indexed = indexed_axes(&old.body);
+        let operand = |(number, &id): (usize, &Id)| {
+            let x = self.get(id);
+            let cut = if (1..=old.carries).contains(&number) { self.natural(&x.shape) } else { x.cut };
+            x.recut(&mut self.builder, cut & !indexed[number])
+        };
+        let operands: Vec<Pieces> = args.iter().enumerate().map(operand).collect();
+        let pass = self.enter(&old.body, &operands);
+        let carries = &operands[1..=old.carries];
+        let rows = old.body.outputs()[old.carries..].iter().map(|&id| pass.get(id).cut);
+        let cuts: Vec<Cut> = carries.iter().map(|carry| carry.cut).chain(rows).collect();
+        let body = self.leave(pass, &cuts);
+
+        let result = |(number, (&id, cut)): (usize, (&Id, Cut))| {
+            let mut ty = old.body.ty(id).clone();
+            if number < old.carries {
+                return (ty, cut);
+            }
+            ty.shape.insert(0, old.capacity);
+            (ty, cut << 1)
+        };
+        let results = old.body.outputs().iter().zip(cuts).enumerate().map(result);
+        let results = results.chain([(Type::scalar(Elem::I64), 0)]).collect();
+        let carries = carries.iter().map(|carry| carry.ids.len()).sum();
+        let new = Loop { body, carries, capacity: old.capacity, guarded: old.guarded };
+        self.results(Op::Loop(Arc::new(new)), &operands, results)
+    }
+
+    pub(super) fn branch(&mut self, old: &Cond, args: &[Id]) -> Vec<Pieces> {
+        let indexed =
+            indexed_axes(&old.then).into_iter().zip(indexed_axes(&old.otherwise)).map(|(a, b)| a | b);
+        let operand = |(&id, indexed): (&Id, Cut)| self.cut(id, self.get(id).cut & !indexed);
+        let operands: Vec<Pieces> = args.iter().zip([0].into_iter().chain(indexed)).map(operand).collect();
+        let sides = [&old.then, &old.otherwise].map(|side| self.enter(side, &operands[1..]));
+        let outputs = old.then.outputs().iter().zip(old.otherwise.outputs());
+        let result = |(&a, &b): (&Id, &Id)| {
+            let ty = old.then.ty(a).clone();
+            let small = if self.is_small(&ty.shape) { self.natural(&ty.shape) } else { 0 };
+            (ty, sides[0].get(a).cut & sides[1].get(b).cut | small)
+        };
+        let results: Vec<(Type, Cut)> = outputs.map(result).collect();
+        let cuts: Vec<Cut> = results.iter().map(|(_, cut)| *cut).collect();
+        let [then, otherwise] = sides.map(|side| self.leave(side, &cuts));
+        self.results(Op::Cond(Arc::new(Cond { then, otherwise })), &operands, results)
+    }
+}
