@@ -20,6 +20,8 @@ pub struct Builder {
     hasher: DefaultHashBuilder,
     /// How many rewrites are under way, each adding the nodes of its replacement.
     rewrites: u32,
+    /// In the body of a loop, a bound on its step, which is input 0.
+    pub(crate) steps: Option<usize>,
     /// The site of the nodes added next.
     pub site: Site,
     /// Whether the simplifier may assume that no value is NaN or infinite, and ignore the sign of zero.

@@ -107,8 +107,20 @@ impl Builder {
         guarded: bool,
     ) -> Vec<Id> {
         let operands = [&[trips], init, &body.captured].concat();
-        let looped = Loop { body: body.graph, carries: init.len(), capacity, guarded };
+        let looped = Loop { body: self.bounded(body.graph, capacity), carries: init.len(), capacity, guarded };
         self.several(Op::Loop(Arc::new(looped)), &operands)
+    }
+
+    /// A loop's body without the index checks that a step below `capacity` is sure to pass.
+    fn bounded(&self, body: Graph, capacity: usize) -> Graph {
+        if capacity == 0 || !body.nodes.iter().any(|node| matches!(node.op, Op::Index { .. })) {
+            return body;
+        }
+        let mut inner = self.nested();
+        inner.steps = Some(capacity);
+        let inputs = inner.inputs(body.inputs());
+        let outputs = inner.inline(&body, &inputs);
+        inner.finish(&outputs)
     }
 
     /// The results of `body` on `args`, whose inner values reverse mode computes again.

@@ -5,17 +5,10 @@ use crate::graph::{Binary, Builder, Combine, Id, Op, Scalar, Span, Type};
 
 /// Casts constant data, or checks it as indices, now rather than on every run.
 pub(super) fn convert_literal(b: &mut Builder, op: &Op, x: Id, ty: &Type) -> Option<Id> {
-    match (&b.node(x).op, op) {
-        (Op::Literal(literal), _) => {
-            let convert =
-                |&bits| op.eval(&[Scalar::from_bits(b.elem(x), bits)], ty.elem).ok().map(Scalar::bits);
-            let bits = literal.bits.iter().map(convert).collect::<Option<_>>()?;
-            Some(b.literal(ty.clone(), bits))
-        }
-        (Op::Iota, Op::Index { len }) => (ty.count() <= *len).then_some(x),
-        (Op::Index { len: checked }, Op::Index { len }) => (checked <= len).then_some(x),
-        _ => None,
-    }
+    let Op::Literal(literal) = &b.node(x).op else { return None };
+    let convert = |&bits| op.eval(&[Scalar::from_bits(b.elem(x), bits)], ty.elem).ok().map(Scalar::bits);
+    let bits = literal.bits.iter().map(convert).collect::<Option<_>>()?;
+    Some(b.literal(ty.clone(), bits))
 }
 
 pub(super) fn update(b: &mut Builder, window: &[Span], combine: Combine, base: Id, patch: Id) -> Option<Id> {
