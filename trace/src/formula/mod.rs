@@ -3,11 +3,12 @@
 //! One pass in id order gives each node a [`Term`]. A node that is used twice, or whose text has grown long,
 //! is defined under a name, so the whole stays linear in the size of the graph.
 
+mod algebra;
 mod operations;
 mod term;
 
 use crate::graph::{Graph, Id, Op};
-use term::{Level, Term};
+use term::Term;
 
 /// A longer formula gets a line of its own.
 const LONGEST: usize = 72;
@@ -63,12 +64,19 @@ impl Writer<'_, '_> {
             };
             writer.terms.push(term);
         }
-        let results = graph.outputs().iter().map(|&id| writer.whole(id).text).collect();
+        let mut results: Vec<_> = graph.outputs().iter().map(|&id| writer.whole(id).text).collect();
+        if let [result] = &mut results[..]
+            && let Some(text) =
+                writer.definitions.last().and_then(|last| last.strip_prefix(&format!("{result} = ")))
+        {
+            *result = text.into();
+            writer.definitions.pop();
+        }
         (writer.definitions, results)
     }
 
     fn named(&mut self, term: Term) -> Term {
-        if term.level == Level::Atom || term.is_number() {
+        if term.is_plain() {
             return term;
         }
         let name = self.names.fresh();

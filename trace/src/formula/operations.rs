@@ -4,8 +4,8 @@ use super::Writer;
 use super::term::{Level, Term};
 use crate::graph::{Binary, Combine, Elem, Func, Id, Loop, Op, Scalar, Span, Unary};
 
-/// The most elements of constant data that are written out.
-const LONGEST_LITERAL: usize = 8;
+/// The most elements of a vector that are written out.
+const LONGEST_LIST: usize = 8;
 
 pub fn merges_equal_operands(op: Binary) -> bool {
     matches!(op, Binary::Add | Binary::Mul)
@@ -13,16 +13,6 @@ pub fn merges_equal_operands(op: Binary) -> bool {
 
 fn lower_case(name: impl std::fmt::Debug) -> String {
     format!("{name:?}").to_lowercase()
-}
-
-fn number(value: Scalar) -> String {
-    let text = match value {
-        Scalar::F32(bits) => lower_case(f32::from_bits(bits)),
-        Scalar::F64(bits) => lower_case(f64::from_bits(bits)),
-        Scalar::I64(value) => value.to_string(),
-        Scalar::Bool(value) => value.to_string(),
-    };
-    text.strip_suffix(".0").unwrap_or(&text).into()
 }
 
 fn unary(op: Unary, x: &Term) -> Term {
@@ -34,21 +24,21 @@ fn unary(op: Unary, x: &Term) -> Term {
 }
 
 fn binary(op: Binary, a: &Term, b: &Term, equal: bool, elem: Elem) -> Term {
-    let two = || Term::number("2".into());
     let call = |name: &str| Term::call(name, [a.text.clone(), b.text.clone()]);
     let compare = |symbol: &str, mirrored: &str| {
         let (a, symbol, b) = if a.is_number() { (b, mirrored, a) } else { (a, symbol, b) };
         Term::new(Level::Comparison, format!("{} {symbol} {}", a.within(Level::Sum), b.within(Level::Sum)))
     };
     match op {
-        Binary::Add if equal => two().times(a),
-        Binary::Mul if equal => a.power(&two()),
+        // Integers wrap and their division floors, so they stay as they are.
+        Binary::Add if elem == Elem::I64 && !equal => a.infix("+", b, [Level::Sum, Level::Product]),
+        Binary::Sub if elem == Elem::I64 => a.infix("-", b, [Level::Sum, Level::Product]),
+        Binary::Mul if elem == Elem::I64 && !equal => a.infix("*", b, [Level::Product, Level::Power]),
+        Binary::Div if elem == Elem::I64 => a.infix("/", b, [Level::Product, Level::Power]),
         Binary::Add => a.plus(b),
-        Binary::Sub => a.minus(b),
-        // Integer division floors, so a sign cannot move across it.
-        Binary::Div if elem == Elem::I64 => Term::new(Level::Call, format!("({})", a.over(b).text)),
-        Binary::Mul => a.times(b),
-        Binary::Div => a.over(b),
+        Binary::Sub => a.plus(&b.negated()),
+        Binary::Mul => a.times(b, 1),
+        Binary::Div => a.times(b, -1),
         Binary::Max => call("maximum"),
         Binary::Min => call("minimum"),
         Binary::Lt => compare("<", ">"),
@@ -63,11 +53,10 @@ fn binary(op: Binary, a: &Term, b: &Term, equal: bool, elem: Elem) -> Term {
 
 fn math(func: Func, args: &[&Term]) -> Term {
     let call = |name: &str| Term::call(name, args.iter().map(|arg| arg.text.clone()));
-    let inverse_square = Term::number("-2".into());
     match func {
         Func::Pow => args[0].power(args[1]),
-        Func::TanhSlope => call("cosh").power(&inverse_square),
-        Func::SigmoidSlope => call("grad(sigmoid)"),
+        Func::TanhSlope => Term::float(1.0).times(&call("cosh"), -2),
+        Func::SigmoidSlope => call("sigmoid").times(&Term::call("sigmoid", [args[0].negated().text]), 1),
         _ => call(&lower_case(func)),
     }
 }
@@ -104,11 +93,11 @@ impl Writer<'_, '_> {
         let axis_named = |axis: usize| Vec::from_iter((axis > 0).then(|| format!("axis={axis}")));
         match &node.op {
             Op::Input(number) => self.inputs[*number as usize].clone(),
-            Op::Const(value) => scalar(Term::number(number(*value))),
-            Op::Zero => scalar(Term::number("0".into())),
-            Op::Literal(data) if ty.count() <= LONGEST_LITERAL => {
-                let elements = data.bits.iter().map(|&bits| number(Scalar::from_bits(ty.elem, bits)));
-                let list = Term::new(Level::Call, format!("[{}]", Vec::from_iter(elements).join(", ")));
+            Op::Const(value) => scalar(Term::number(*value)),
+            Op::Zero => scalar(Term::float(0.0)),
+            Op::Literal(data) if ty.count() <= LONGEST_LIST => {
+                let element = |&bits: &u64| Term::number(Scalar::from_bits(ty.elem, bits));
+                let list = Term::list(data.bits.iter().map(element).collect());
                 if ty.shape.len() == 1 {
                     list
                 } else {
@@ -137,15 +126,11 @@ impl Writer<'_, '_> {
                 call(&lower_case(reduction), &[format!("axis={axes:?}"), "keepdims=true".into()])
             }
             Op::CumSum(axis) => call("cumsum", &axis_named(*axis)),
-            Op::MatMul => whole(0).infix("@", &whole(1), [Level::Product, Level::Power]),
+            Op::MatMul => self.matrix_product(node.args[0], node.args[1]),
             Op::Linalg(routine) => call(&lower_case(routine), &[]),
 
-            Op::Broadcast => Term { narrow: true, ..args[0].clone() },
-            Op::Reshape if ty.count() == 1 && (args[0].narrow || shape_of(0).is_empty()) => {
-                scalar(args[0].clone())
-            }
-            Op::Reshape if ty.shape.ends_with(shape_of(0)) => Term { narrow: true, ..args[0].clone() },
-            Op::Reshape => call("reshape", &[format!("{:?}", ty.shape)]),
+            Op::Broadcast => Term { narrow: true, elements: Vec::new(), vector: None, ..args[0].clone() },
+            Op::Reshape => self.reshaped(node.args[0], &ty.shape),
             Op::Permute(order) if order.len() == 2 => call("transpose", &[]),
             Op::Permute(order) => call("transpose", &[format!("{order:?}")]),
             Op::Slice(window) => {
@@ -155,12 +140,24 @@ impl Writer<'_, '_> {
                     if ty.count() == 1 && whole(0).level == Level::Atom { Level::Atom } else { Level::Call };
                 Term { narrow: ty.count() == 1 && !ty.shape.is_empty(), ..Term::new(level, text) }
             }
-            Op::Concat(_) if ty.shape[..] == [args.len()] && args.iter().all(|arg| arg.narrow) => Term::new(
-                Level::Call,
-                format!("[{}]", Vec::from_iter(args.iter().map(|arg| &*arg.text)).join(", ")),
-            ),
+            Op::Concat(_) if ty.shape[..] == [args.len()] && args.iter().all(|arg| arg.narrow) => {
+                Term::list(args.iter().map(|&arg| arg.clone()).collect())
+            }
             Op::Concat(axis) => Term::call("concat", [vec![call("", &[]).text], axis_named(*axis)].concat()),
             Op::Update(window, combine) => {
+                if let ([length @ ..=LONGEST_LIST], [1], true) = (&ty.shape[..], shape_of(1), args[1].narrow)
+                    && (args[0].is_number() || !args[0].elements.is_empty())
+                {
+                    let mut elements = args[0].elements.clone();
+                    elements.resize(*length, args[0].clone());
+                    let old = &mut elements[window[0].start];
+                    *old = if *combine == Combine::Set || old.text == "0" {
+                        args[1].clone()
+                    } else {
+                        old.plus(args[1])
+                    };
+                    return Term::list(elements);
+                }
                 let place = subscript(window, shape_of(1), &ty.shape);
                 Term::call(combined(combine), [whole(0).text, place, args[1].text.clone()])
             }
@@ -183,6 +180,34 @@ impl Writer<'_, '_> {
                 _ => Term::new(Level::Call, format!("{}[{result}]", args[0].within(Level::Call))),
             },
         }
+    }
+
+    fn reshaped(&self, id: Id, shape: &[usize]) -> Term {
+        let (term, old) = (&self.terms[id.index()], &self.graph.ty(id).shape[..]);
+        let one_element = shape.iter().all(|&extent| extent == 1);
+        let reshaped = match term.vector.as_deref() {
+            Some(vector) if shape.len() == 1 || one_element => {
+                Term { narrow: shape.len() > 1, ..vector.clone() }
+            }
+            _ if one_element && (term.narrow || old.is_empty()) => {
+                Term { narrow: !shape.is_empty(), ..term.clone() }
+            }
+            _ if shape.ends_with(old) => Term { narrow: true, ..term.clone() },
+            _ => Term::call("reshape", [self.whole(id).text, format!("{shape:?}")]),
+        };
+        let is_vector = matches!((old, shape), ([_], [1, _] | [_, 1]));
+        Term { vector: is_vector.then(|| Box::new(self.whole(id))), ..reshaped }
+    }
+
+    fn matrix_product(&self, a: Id, b: Id) -> Term {
+        let product = |a: &Term, b: &Term| a.infix("@", b, [Level::Product, Level::Power]);
+        let (left, right) = (self.whole(a), self.whole(b));
+        let vector = |id: Id, axis: usize| {
+            self.terms[id.index()].vector.as_deref().filter(|_| self.graph.ty(id).shape[axis] == 1)
+        };
+        let (row, column) = (vector(a, 0), vector(b, 1));
+        let flat = row.or(column).map(|_| Box::new(product(row.unwrap_or(&left), column.unwrap_or(&right))));
+        Term { vector: flat, ..product(&left, &right) }
     }
 
     /// Names for what a body reads, which it may do many times.
