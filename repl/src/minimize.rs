@@ -1,6 +1,7 @@
 //! Minimisation of a function of a flat vector, by argmin's L-BFGS with the line search of Moré and Thuente.
 
 use std::cell::RefCell;
+use std::iter::successors;
 
 use argmin::core::{CostFunction, Error, Gradient, IterState, Problem, Solver, State};
 use argmin::solver::linesearch::MoreThuenteLineSearch;
@@ -91,7 +92,9 @@ impl Scaled<'_, '_> {
         let search = &mut *self.search.borrow_mut();
         search.evaluations_left = search.evaluations_left.checked_sub(1).ok_or_else(|| Error::msg("lost"))?;
         match search.at(x) {
-            Ok(point) if point.is_finite() => return Ok(part(point)),
+            Ok(point) if point.is_finite() && (point.value / self.unit).is_finite() => {
+                return Ok(part(point));
+            }
             Ok(_) => {}
             Err(failure) => search.failure = Some(failure),
         }
@@ -170,16 +173,22 @@ pub fn minimize(
 }
 
 /// The length of a step down the gradient that lowers the best value. The step is taken.
+///
+/// It is short, so as to stay in the valley that the user chose; the line search lengthens it if it can. Longer ones
+/// are tried last, for a slope so gentle that rounding hides what a short step gains.
 fn descending_step(search: &mut Search, epsilon: f64) -> Result<Option<f64>> {
     let from = search.best.clone();
+    if from.slope() == 0.0 {
+        return Ok(None);
+    }
     let scale = if from.scale() > 0.0 { from.scale() } else { 1.0 };
-    let mut length = 0.1 * scale.max(1.0);
-    while from.slope() > 0.0 && length > epsilon * epsilon * scale {
+    let shorter =
+        successors(Some(1e-4), |part| Some(part / 8.0)).take_while(|&part| part > epsilon * epsilon);
+    for length in shorter.chain([1e-3, 1e-2, 1e-1]).map(|part| part * scale).chain([1e-4, 1e-2]) {
         let trial = search.at(&from.step(length))?;
         if trial.is_finite() && trial.value < from.value {
             return Ok(Some(length));
         }
-        length /= 4.0;
     }
     Ok(None)
 }

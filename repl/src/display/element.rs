@@ -36,6 +36,19 @@ impl Element {
         };
         element.expect("every element type has its arm")
     }
+
+    /// With six digits, or all those before the point.
+    pub fn rounded(self) -> Element {
+        let round = |x: Float| match x.value() {
+            x if (1e5..1e16).contains(&x.abs()) => Float::Double(x.round()),
+            x => Float::Double(format!("{x:.5e}").parse().unwrap_or(x)),
+        };
+        match self {
+            Element::Real(x) => Element::Real(round(x)),
+            Element::Complex(re, im) => Element::Complex(round(re), round(im)),
+            other => other,
+        }
+    }
 }
 
 impl Float {

@@ -6,7 +6,7 @@ use super::element::Element;
 use super::{Style, printable};
 use crate::eval::{Callable, Value};
 
-/// A larger array shows only the ends of its long axes.
+/// A larger array shows only the ends of its long axes, rounded.
 const ABRIDGE_ABOVE: usize = 200;
 const EDGE: usize = 3;
 
@@ -47,11 +47,13 @@ impl Printer {
             true => format!("{text}{end}  {}", Style::Dim.paint(&format!("# {kind}"), self.colour)),
             false => format!("{text}{end}"),
         };
-        if let Some((line, kind)) = one_line(value)
-            && (indent + line.len() + kind.len() + 5 <= self.width
-                || !needs_type(value) && value.as_tuple().is_none())
-        {
-            return comment(&line, &kind);
+        if let Some((line, kind)) = one_line(value) {
+            let length = line.chars().count() + if needs_type(value) { kind.len() + 4 } else { 0 };
+            let can_break =
+                value.as_tuple().is_some() || value.as_array().is_some_and(|array| array.len() > 1);
+            if indent + length + end.len() <= self.width || !can_break {
+                return comment(&line, &kind);
+            }
         }
         if let Some(array) = value.as_array() {
             return comment(
@@ -128,7 +130,7 @@ impl Grid {
             // Outer axes show less and less, or a tensor of high rank would still fill many screens.
             let edge = if axis + 2 < array.shape().len() { 1 } else { EDGE };
             let positions: Vec<_> = match array.len() > ABRIDGE_ABOVE {
-                true if extent > 1 && offsets.len() > ABRIDGE_ABOVE => vec![Some(0), None],
+                true if extent > 1 && axis + 3 < array.shape().len() => vec![Some(0), None],
                 true if extent > 2 * edge => {
                     (0..edge).map(Some).chain([None]).chain((extent - edge..extent).map(Some)).collect()
                 }
@@ -140,7 +142,10 @@ impl Grid {
                 .collect();
             shown.push(positions);
         }
-        let cells: Vec<_> = offsets.into_iter().map(|at| Element::of(array, at).to_string()).collect();
+        let exact = offsets.len() == array.len();
+        let elements = offsets.into_iter().map(|at| Element::of(array, at));
+        let cells: Vec<_> =
+            elements.map(|element| if exact { element } else { element.rounded() }.to_string()).collect();
 
         let columns = shown.last().map_or(1, |positions| positions.iter().flatten().count()).max(1);
         let measure = |columns: usize| {

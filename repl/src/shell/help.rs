@@ -12,7 +12,7 @@ use crate::eval::Value;
 /// A first session, line by line.
 const TOUR: [(&str, &str); 6] = [
     ("x = linspace(0, 1, 5)", "bind a variable; x[0] and x[1:3] index it"),
-    ("f(t) = exp(-t) * sin(3 * t)", "define a function; |t| t^2 is one without a name"),
+    ("f(t) = exp(-t) * sin(3 * t)", "define a function; |t| t^2 is a closure"),
     ("grad(f)(0.5)", "differentiate it"),
     (":show grad(f)", "see the derivative as a formula"),
     ("minimize(f, 1)", "find a minimum"),

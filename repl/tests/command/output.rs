@@ -28,7 +28,7 @@ fn large_tensors_are_abridged() {
 #[test]
 fn numbers_read_back_exactly() {
     let numbers = "[0.30000000000000004, 5e-324, 1.7976931348623157e308, -0, nan, -inf]";
-    assert!(printed(numbers).starts_with(numbers) || printed(numbers).contains("1.7976931348623157e308"));
+    assert_eq!(printed("(0.1 + 0.2, -0, 1e21, nan)"), "(0.30000000000000004, -0, 1e21, nan)\n");
     assert_eq!(
         run(&["eval", "--json", &format!("{numbers}; (i64(3), f32(0.1), 1 - 2i)")]).out,
         "[0.30000000000000004, 5e-324, 1.7976931348623157e308, -0.0, \"nan\", \"-inf\"]\n[3, 0.1, {\"re\": 1.0, \"im\": -2.0}]\n"
@@ -38,6 +38,8 @@ fn numbers_read_back_exactly() {
 #[test]
 fn derivatives_read_as_formulas() {
     assert_eq!(printed(":show grad(|x| x * sin(x))"), "sin(x) + x * cos(x)\n");
+    assert_eq!(printed(":show grad(grad(|x| x^5 + 3 * x^2))"), "20 * x^3 + 6\n");
+    assert_eq!(printed("a = [[1, 2], [3, 4]]; p = [1, 2]; :show a @ p"), "a @ p\n");
     assert_eq!(printed("a = 2; :show |x, y| (x - (y - a)) / (x * y)"), "(x - (y - a)) / (x * y)\n");
     assert_eq!(printed(":show |x| { s = exp(x); (s + 1, -s) }"), "t1 = exp(x)\n(t1 + 1, -t1)\n");
 }

@@ -95,6 +95,7 @@ fn damage_and_doubt_name_the_line() {
         ("x,y\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells"),
         ("x,y\n1,5,2,5\n3,5,4,5\n", "header on line 1 has 2 names"),
         ("x,y\n1,\"a\n2,b\n", "line 2 opens a quote"),
+        ("x;y\n1.234;17\n", "line 2, column `x`: `1.234` is ambiguous"),
         ("x\n1,5\n2,25\n", "line 2 is ambiguous"),
         ("x\ty\n1,234\t2\n", "line 2, column `x`: `1,234` is ambiguous"),
         ("x;y\n1,5;1\n2,5;1\n3.5;1\n", "line 4, column `x`: `3.5` has another decimal mark"),

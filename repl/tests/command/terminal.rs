@@ -104,7 +104,7 @@ fn tab_completes_names_commands_and_paths() {
     std::fs::write(home.path().join("measurements.csv"), "4\n5\n").unwrap();
     std::fs::write(home.path().join("script.gl"), "velocity = 3").unwrap();
     let mut terminal = Terminal::open(home.path(), "");
-    terminal.enter(":lo\t scr\t\r");
+    terminal.enter(":loa\t scr\t\r");
     terminal.answers("hessi\t(|x| x^3)(velo\t)\r", "18");
     terminal.answers("sum(load(\"meas\t\"))\r", "9");
 }

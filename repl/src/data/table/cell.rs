@@ -133,9 +133,8 @@ impl Evidence {
                 (Some(proven), _) if proven == mark => Ok(decimal),
                 (Some(_), _) if file.groups => Ok(grouped),
                 (Some(_), Mark::Comma) if separator == b',' => Ok(grouped),
-                (None, Mark::Point) => Ok(decimal),
                 // Files have semicolons because their commas are decimal.
-                (None, Mark::Comma) if separator == b';' => Ok(decimal),
+                (None, _) if (mark == Mark::Comma) == (separator == b';') => Ok(decimal),
                 _ => Err(Problem::Ambiguous),
             },
         }

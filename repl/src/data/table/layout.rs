@@ -69,7 +69,7 @@ fn guess_separator(text: &str, request: &Request) -> Result<u8> {
         let numbers = rows.iter().flat_map(Record::cells).filter(|cell| is_number(cell));
         let score = numbers.map(|cell| cell.chars().filter(char::is_ascii_alphanumeric).count()).sum();
         let splits = most(|row| row.len() > 1);
-        let eligible = separator != b' ' || !best.1 || most(only_numbers);
+        let eligible = separator != b' ' || splits && (!best.1 || most(only_numbers));
         if eligible && (score, splits) > (best.0, best.1) {
             best = (score, splits, separator);
         }
