@@ -40,7 +40,7 @@ fn derivatives_read_as_formulas() {
     assert_eq!(printed(":show grad(|x| x * sin(x))"), "sin(x) + x * cos(x)\n");
     assert_eq!(printed(":show grad(grad(|x| x^5 + 3 * x^2))"), "20 * x^3 + 6\n");
     assert_eq!(printed("a = [[1, 2], [3, 4]]; p = [1, 2]; :show a @ p"), "a @ p\n");
-    assert_eq!(printed("a = 2; :show |x, y| (x - (y - a)) / (x * y)"), "(x - (y - a)) / (x * y)\n");
+    assert_eq!(printed("a = 2; :show |x, y| (x - (y - a)) / (x * y)"), "(x + a - y) / (x * y)\n");
     assert_eq!(printed(":show |x| { s = exp(x); (s + 1, -s) }"), "t1 = exp(x)\n(t1 + 1, -t1)\n");
 }
 

@@ -59,6 +59,16 @@ pub enum Reading {
 
 impl Reading {
     pub fn of(text: &str) -> Reading {
+        // Most cells need no more than this. A point can group thousands only before three digits.
+        if let Ok(value) = text.parse::<f64>()
+            && value.is_finite()
+        {
+            match text.bytes().position(|byte| byte == b'.') {
+                None => return Reading::Plain(value),
+                Some(at) if text.len() - at != 4 => return Reading::Only(Mark::Point, value),
+                Some(_) => {}
+            }
+        }
         if !text.contains(['.', ',']) {
             return Mark::Point.read(text).map_or(Reading::NotNumber, Reading::Plain);
         }
