@@ -3,6 +3,7 @@
 mod signatures;
 
 use std::fmt;
+use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use crate::argument::type_of;
 use crate::cache::GLOBAL;
 use crate::kernel::{Addresses, Program, located};
 use crate::{Argument, Kernel, Options};
-use signatures::{Ready, Signature, Signatures, Traced};
+use signatures::{Ready, Room, Signature, Signatures, Traced};
 
 /// Makes a function of tensors callable on data.
 ///
@@ -49,30 +50,34 @@ impl<'f, A: Parameters, R: Tree> Jit<'f, A, R> {
     #[inline]
     #[track_caller]
     pub fn call(&self, args: impl Argument<A::Packed>) -> Result<R::With<Array>> {
-        let (mut signature, mut addresses) = (Signature::default(), Addresses::new());
-        signature.describe(&args, |buffer| addresses.push(buffer.address));
-        match self.signatures.pinned(&signature) {
-            // SAFETY: the program was traced for this signature, and the arguments are still borrowed.
-            Some(ready) => located(unsafe { produce(ready, &mut addresses) }),
-            None => self.call_unpinned(&args, &signature, &mut addresses),
+        let mut addresses: Room = [MaybeUninit::uninit(); _];
+        let Some((traced, code)) = self.signatures.pinned(&args, &mut addresses) else {
+            return self.call_unpinned(&args);
+        };
+        let (Traced { program, pattern }, addresses) = (&**traced, addresses.as_mut_ptr().cast());
+        // SAFETY: the program was traced for this signature, its buffers fit in the room, and the arguments are
+        // still borrowed.
+        unsafe {
+            if program.is_light {
+                program.produce_light(code, addresses, pattern)
+            } else {
+                program.produce(code, std::slice::from_raw_parts(addresses, program.inputs.len()), pattern)
+            }
         }
     }
 
     #[inline(never)]
     #[track_caller]
-    fn call_unpinned(
-        &self,
-        args: &impl Argument<A::Packed>,
-        signature: &Signature,
-        addresses: &mut Addresses,
-    ) -> Result<R::With<Array>> {
-        if let Some(ready) = self.signatures.find(signature) {
-            // SAFETY: as in `call`.
-            return located(unsafe { produce(&ready, addresses) });
+    fn call_unpinned(&self, args: &impl Argument<A::Packed>) -> Result<R::With<Array>> {
+        let mut addresses = Addresses::new();
+        let signature = &Signature::of(args, |buffer| addresses.push(buffer.address));
+        if let Some((traced, code)) = self.signatures.find(signature) {
+            // SAFETY: the program was traced for this signature, and the arguments are still borrowed.
+            return unsafe { traced.program.produce(&code, &addresses, &traced.pattern) };
         }
         let ready = self.trace(args, signature)?;
-        // SAFETY: as in `call`.
-        let result = located(unsafe { produce(&ready, addresses) });
+        // SAFETY: as above.
+        let result = unsafe { ready.0.program.produce(&ready.1, &addresses, &ready.0.pattern) };
         if result.is_ok() {
             self.signatures.insert(signature, &ready);
         } else if !ready.0.program.was_cached {
@@ -84,8 +89,7 @@ impl<'f, A: Parameters, R: Tree> Jit<'f, A, R> {
     /// The [`Kernel`] for arguments with the types and shapes of `args`, whose values do not matter.
     #[track_caller]
     pub fn compile(&self, args: impl Argument<A::Packed>) -> Result<Kernel> {
-        let mut signature = Signature::default();
-        signature.describe(&args, |_| {});
+        let signature = Signature::of(&args, |_| {});
         let (traced, code) = match self.signatures.find(&signature) {
             Some(ready) => ready,
             None => {
@@ -97,22 +101,14 @@ impl<'f, A: Parameters, R: Tree> Jit<'f, A, R> {
 
     #[track_caller]
     fn trace(&self, args: &impl Argument<A::Packed>, signature: &Signature) -> Result<Ready<R>> {
-        let (mut again, mut types) = (Signature::default(), Vec::new());
-        again.describe(args, |buffer| types.push(type_of(buffer)));
+        let mut types = Vec::new();
+        let again = Signature::of(args, |buffer| types.push(type_of(buffer)));
         assert!(again == *signature, "an argument changed while it was borrowed");
         let types = located(types.into_iter().collect())?;
         let f = |packed| A::unpack(packed).pass_to(&self.function);
         let (program, code, pattern) = Program::build(&self.options, types, args, f)?;
         Ok((Arc::new(Traced { program: Arc::new(program), pattern }), code))
     }
-}
-
-/// # Safety
-/// `addresses` has the buffers of arguments with the signature that the program was traced for.
-#[inline(always)]
-unsafe fn produce<R: Tree>((traced, code): &Ready<R>, addresses: &mut Addresses) -> Result<R::With<Array>> {
-    // SAFETY: the caller's promise.
-    unsafe { traced.program.produce(code, addresses, &traced.pattern) }
 }
 
 /// The function of tensors, so that `f(x)` works inside a trace.

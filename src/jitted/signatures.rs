@@ -1,5 +1,6 @@
 //! What a jitted function remembers of the signatures that it has been called with.
 
+use std::mem::MaybeUninit;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use gradlift_runtime::Raw;
@@ -17,8 +18,14 @@ const PINNED: usize = 4;
 /// The number of calls after which a signature is pinned, if there is room.
 const CALLS_TO_PIN: u64 = 16;
 
+/// The most buffers that a pinned signature's program has.
+const MOST_BUFFERS: usize = 64;
+
+/// Room for the address of each buffer of a pinned signature's program.
+pub(super) type Room = [MaybeUninit<*mut u8>; MOST_BUFFERS];
+
 /// The structure, types and shapes of some arguments. Different ones have different words.
-#[derive(Default, PartialEq)]
+#[derive(PartialEq)]
 pub(super) struct Signature(SmallVec<[usize; 32]>);
 
 impl Signature {
@@ -27,19 +34,32 @@ impl Signature {
     /// A leaf whose shape does not fit its data. No function is traced for one.
     const MISFIT: usize = usize::MAX - 1;
 
-    /// Adds the words of `args`, and gives `leaf` each of their buffers.
+    /// The signature of `args`, each of whose buffers `leaf` gets.
+    pub fn of<T>(args: &impl Argument<T>, leaf: impl FnMut(Raw)) -> Signature {
+        let mut words = SmallVec::new();
+        Signature::spell(args, |word| words.push(word), leaf);
+        Signature(words)
+    }
+
     #[inline(always)]
-    pub fn describe<T>(&mut self, args: &impl Argument<T>, mut leaf: impl FnMut(Raw)) {
-        args.describe(&mut |part| match part {
-            Part::Length(len) => [Signature::LENGTH, len].into_iter().for_each(|word| self.0.push(word)),
-            Part::Leaf(view) => {
-                let raw = Raw::of(view);
-                let head = raw.shape().len() << 4 | raw.dtype as usize;
-                self.0.push(if is_consistent(raw) { head } else { Signature::MISFIT });
-                raw.shape().iter().for_each(|&extent| self.0.push(extent));
-                leaf(raw);
-            }
-        });
+    fn spell<T>(args: &impl Argument<T>, mut word: impl FnMut(usize), mut leaf: impl FnMut(Raw)) {
+        // `identity` is there because only a closure that is an argument can have an attribute.
+        args.describe(&mut std::convert::identity(
+            #[inline(always)]
+            |part: Part| match part {
+                Part::Length(len) => {
+                    word(Signature::LENGTH);
+                    word(len);
+                }
+                Part::Leaf(view) => {
+                    let raw = Raw::of(view);
+                    let head = raw.shape().len() << 4 | raw.dtype as usize;
+                    word(if is_consistent(raw) { head } else { Signature::MISFIT });
+                    raw.shape().iter().for_each(|&extent| word(extent));
+                    leaf(raw);
+                }
+            },
+        ));
     }
 }
 
@@ -86,11 +106,25 @@ impl<R> Signatures<R> {
         self.recent.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// What is pinned for the signature of `args`, whose buffers' addresses are then the first of `addresses`.
     #[inline(always)]
-    pub fn pinned(&self, signature: &Signature) -> Option<&Ready<R>> {
-        // An inline loop: for a few words, a call of `memcmp` costs more than the comparison.
-        let same = |words: &[usize]| words.len() == signature.0.len() && words.iter().eq(&signature.0);
-        self.pinned.iter().map_while(OnceLock::get).find(|(words, _)| same(words)).map(|(_, ready)| ready)
+    pub fn pinned<T>(&self, args: &impl Argument<T>, addresses: &mut Room) -> Option<&Ready<R>> {
+        for (words, ready) in self.pinned.iter().map_while(OnceLock::get) {
+            let (mut read, mut same, mut slots) = (0, true, addresses.iter_mut());
+            let word = |word| {
+                same &= words.get(read) == Some(&word);
+                read += 1;
+            };
+            Signature::spell(args, word, |buffer| {
+                if let Some(slot) = slots.next() {
+                    slot.write(buffer.address);
+                }
+            });
+            if same && read == words.len() {
+                return Some(ready);
+            }
+        }
+        None
     }
 
     pub fn find(&self, signature: &Signature) -> Option<Ready<R>> {
@@ -101,6 +135,7 @@ impl<R> Signatures<R> {
         recent.clock += 1;
         (entry.calls, entry.last_call) = (entry.calls + 1, recent.clock);
         if entry.calls == CALLS_TO_PIN
+            && entry.traced.program.buffer_count() <= MOST_BUFFERS
             && let Some(free) = self.pinned.iter().find(|slot| slot.get().is_none())
         {
             free.get_or_init(|| (signature.0[..].into(), ready.clone()));

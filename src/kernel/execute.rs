@@ -1,87 +1,26 @@
 //! Runs a program on the addresses of its buffers, on either back end.
 
-use std::mem::MaybeUninit;
-
-use gradlift_runtime::{Array, Blank, Extent, Raw, Result, Words, out_of_memory};
+use gradlift_runtime::{Extent, Raw, Result, out_of_memory};
 use gradlift_trace::interpret::interpret;
 use gradlift_trace::record::TensorType;
-use gradlift_trace::tree::Tree;
-use smallvec::SmallVec;
 
-use super::{Program, Scratch};
+use super::Program;
 use crate::cache::Code;
-
-/// The addresses of a call's buffers.
-pub(crate) type Addresses = SmallVec<[*mut u8; 24]>;
-
-/// How many of the first results are written to the stack, if they are small.
-const STACKED: usize = 12;
 
 /// The buffer of type `ty` at `address`.
 pub(super) fn buffer(ty: &TensorType, address: *mut u8) -> Raw<'_> {
     Raw { dtype: ty.dtype, address, len: ty.count(), extent: Extent::Shaped(&ty.shape) }
 }
 
-#[inline(always)]
-fn is_stacked(position: usize, ty: &TensorType) -> bool {
-    position < STACKED && ty.count() * ty.dtype.size() <= size_of::<Words>()
-}
-
 impl Program {
     /// The addresses of the parameters.
-    #[inline(always)]
     pub(super) fn parameter_addresses(&self) -> impl Iterator<Item = *mut u8> {
         self.parameters.iter().map(|array| Raw::of(array.view()).address)
     }
 
-    /// Runs `code` on inputs at `addresses`, and gives new arrays in the form of `pattern`.
-    ///
-    /// # Safety
-    /// `code` is this program's, and `addresses` has a readable buffer of the right type for each input.
-    #[inline]
-    pub(crate) unsafe fn produce<R: Tree>(
-        &self,
-        code: &Code,
-        addresses: &mut Addresses,
-        pattern: &R,
-    ) -> Result<R::With<Array>> {
-        let mut stack = [MaybeUninit::<Words>::uninit(); STACKED];
-        let stack = stack.as_mut_ptr().cast::<Words>();
-        let mut heap = Vec::new();
-        self.parameter_addresses().for_each(|address| addresses.push(address));
-        for (position, ty) in self.outputs.iter().enumerate() {
-            addresses.push(if is_stacked(position, ty) {
-                // SAFETY: the position is below `STACKED`.
-                unsafe {
-                    stack.add(position).write(Words::default());
-                    stack.add(position).cast()
-                }
-            } else {
-                self.allocate(&mut heap, ty)?
-            });
-        }
-        // SAFETY: the caller gave the inputs, and the rest were just added.
-        Scratch::borrowed(self.scratch_bytes, |scratch| unsafe { self.execute(code, addresses, scratch) })?;
-
-        let (mut outputs, mut heap) = (self.outputs.iter().enumerate(), heap.into_iter());
-        Ok(pattern.convert(&mut |_| {
-            let (position, ty) = outputs.next().expect("an output for each leaf");
-            // SAFETY: the run succeeded, so it wrote every element of every output.
-            unsafe {
-                if is_stacked(position, ty) {
-                    Blank::small(ty.dtype, &ty.shape, stack.add(position).read())
-                } else {
-                    heap.next().expect("a blank for each other output").finish()
-                }
-            }
-        }))
-    }
-
-    /// Adds a blank output to `heap`, which never moves its blanks, and gives its address.
-    #[inline(never)]
-    fn allocate(&self, heap: &mut Vec<Blank>, ty: &TensorType) -> Result<*mut u8> {
-        heap.reserve_exact(self.outputs.len() - heap.len());
-        Ok(heap.push_mut(Blank::new(ty.dtype, &ty.shape)?).address())
+    /// The number of inputs, parameters and outputs.
+    pub(crate) fn buffer_count(&self) -> usize {
+        self.inputs.len() + self.parameters.len() + self.outputs.len()
     }
 
     /// Runs `code`, and the NaN check if it is on.

@@ -4,10 +4,11 @@ mod execute;
 mod inspect;
 mod program;
 mod report;
+mod results;
 mod scratch;
 
-pub(crate) use execute::Addresses;
 pub(crate) use program::Program;
+pub(crate) use results::Addresses;
 pub use scratch::Scratch;
 
 use std::mem::MaybeUninit;
@@ -164,7 +165,6 @@ impl Kernel {
         self.prepare(scratch)?;
         let (program, memory) = (&*self.program, scratch.address());
         let addresses = &mut scratch.addresses;
-        addresses.clear();
         gather("input", &program.inputs, addresses, |note| inputs.lend(&mut |view| note(Raw::of(view))))?;
         addresses.extend(program.parameter_addresses());
         gather("output", &program.outputs, addresses, |note| {
@@ -181,14 +181,13 @@ impl Kernel {
         let lend = |note: &mut dyn FnMut(Raw)| inputs.lend(&mut |view| note(Raw::of(view)));
         located(gather("input", &program.inputs, &mut addresses, lend))?;
         // SAFETY: `gather` checked each input, and they are still borrowed.
-        located(unsafe { program.produce(&self.code, &mut addresses, &program.leaves) })
+        unsafe { program.produce(&self.code, &addresses, &program.leaves) }
     }
 
     fn prepare(&self, scratch: &mut Scratch) -> Result<()> {
-        let program = &self.program;
-        let count = program.inputs.len() + program.parameters.len() + program.outputs.len();
-        scratch.addresses.reserve(count.saturating_sub(scratch.addresses.len()));
-        scratch.reserve(program.scratch_bytes)
+        scratch.addresses.clear();
+        scratch.addresses.reserve(self.program.buffer_count());
+        scratch.reserve(self.program.scratch_bytes)
     }
 }
 

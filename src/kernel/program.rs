@@ -12,6 +12,7 @@ use gradlift_trace::record::{Recording, TensorType, record};
 use gradlift_trace::tensor::Tensor;
 use gradlift_trace::tree::Tree;
 
+use super::results::are_small;
 use crate::cache::{Code, GLOBAL, Key};
 use crate::{Argument, Options, constant};
 
@@ -22,6 +23,8 @@ pub(crate) struct Program {
     pub outputs: Vec<TensorType>,
     /// The leaves of the result, whose handles are stale.
     pub leaves: Vec<Tensor>,
+    /// Whether it has small outputs only, and no parameters.
+    pub is_light: bool,
     pub options: Options,
     pub threads: usize,
     pub scratch_bytes: usize,
@@ -78,6 +81,7 @@ impl Program {
         }
         let threads = options.thread_count();
         let program = Program {
+            is_light: parameters.is_empty() && are_small(&outputs),
             inputs,
             parameters,
             outputs,

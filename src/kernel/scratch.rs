@@ -75,11 +75,13 @@ impl Scratch {
     /// Runs `f` on the address of `bytes` of this thread's own scratch memory.
     #[inline(always)]
     pub(super) fn borrowed(bytes: usize, f: impl FnOnce(*mut u8) -> Result<()>) -> Result<()> {
+        if bytes == 0 { f(NonNull::<Line>::dangling().as_ptr().cast()) } else { Scratch::kept(bytes, f) }
+    }
+
+    #[inline(never)]
+    fn kept(bytes: usize, f: impl FnOnce(*mut u8) -> Result<()>) -> Result<()> {
         thread_local! {
             static KEPT: Cell<Scratch> = const { Cell::new(Scratch::new()) };
-        }
-        if bytes == 0 {
-            return f(NonNull::<Line>::dangling().as_ptr().cast());
         }
         // It is taken out, because a thread that waits for its helpers may run another call meanwhile.
         let mut scratch = KEPT.try_with(Cell::take).unwrap_or_default();

@@ -89,7 +89,7 @@ macro_rules! leaves {
         impl Tree<$leaf> for $leaf {
             type With<M> = M;
 
-            #[inline]
+            #[inline(always)]
             fn convert<M>(&self, f: &mut impl FnMut(&Self) -> M) -> M {
                 f(self)
             }
@@ -141,7 +141,7 @@ impl<L, T: Tree<L>> Tree<L> for Option<T> {
 impl<L, T: Tree<L>, const N: usize> Tree<L> for [T; N] {
     type With<M> = [T::With<M>; N];
 
-    #[inline]
+    #[inline(always)]
     fn convert<M>(&self, f: &mut impl FnMut(&L) -> M) -> Self::With<M> {
         std::array::from_fn(|k| self[k].convert(f))
     }
@@ -170,7 +170,7 @@ macro_rules! tuples {
         impl<L, $($T: Tree<L>),*> Tree<L> for ($($T,)*) {
             type With<M> = ($($T::With<M>,)*);
 
-            #[inline]
+            #[inline(always)]
             fn convert<M>(&self, f: &mut impl FnMut(&L) -> M) -> Self::With<M> {
                 ($(self.$k.convert(f),)*)
             }

@@ -3,6 +3,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::{Array, element_count};
 use crate::dtype::with_element;
 use crate::{DType, Element, Result, out_of_memory};
@@ -112,7 +114,7 @@ impl Blank {
                 Storage::Shared(Arc::new(elements))
             })
         };
-        Ok(Blank(Array { dtype, shape: shape.into(), storage }))
+        Ok(Blank(Array { dtype, shape: SmallVec::from_slice(shape), storage }))
     }
 
     /// Where to write the elements. It is valid until the blank moves.
@@ -137,9 +139,12 @@ impl Blank {
     ///
     /// # Safety
     /// The elements fit in `words` and are valid.
-    #[inline]
-    pub unsafe fn small(dtype: DType, shape: &[usize], words: Words) -> Array {
-        let shape = if shape.is_empty() { Default::default() } else { smallvec::SmallVec::from_slice(shape) };
-        Array { dtype, shape, storage: Storage::Inline(words) }
+    #[inline(always)]
+    pub unsafe fn small(dtype: DType, shape: &[usize], words: &Words) -> Array {
+        // A load that is wider than the store before it has to wait, so a scalar is read as one word.
+        if shape.is_empty() && dtype.size() <= size_of::<u64>() {
+            return Array { dtype, shape: SmallVec::new(), storage: Storage::Inline([words[0], 0, 0, 0]) };
+        }
+        Array { dtype, shape: SmallVec::from_slice(shape), storage: Storage::Inline(*words) }
     }
 }
