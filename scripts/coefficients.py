@@ -69,7 +69,9 @@ def to_single(x: Real) -> float:
     return float(struct.unpack("f", struct.pack("f", float(x)))[0])
 
 
-def remez(fit: Fit, sizes: tuple[int, int], rounded: Callable[[Real], float]) -> tuple[list[list[float]], float]:
+def remez(
+    fit: Fit, sizes: tuple[int, int], rounded: Callable[[Real], float]
+) -> tuple[list[list[float]], float]:
     """The rounded numerator and denominator, and their worst weighted error."""
     xs = grid(*fit.interval)
     ys = [fit.function(x) for x in xs]
@@ -131,13 +133,21 @@ def logarithm(name: str, limit: float, double: int, single: int) -> Fit:
     """The fit of log((1 + s) / (1 - s)), up to `limit`."""
     part, weight = odd_part(mp.atanh)
     meaning = "2 atanh(s) = 2 s + s^3 P(s^2)"
-    return Fit(name, meaning, lambda z: 2 * part(z), (0, limit**2), (double, 1), (single, 1), lambda z: weight(z) / 2)
+    return Fit(
+        name, meaning, lambda z: 2 * part(z), (0, limit**2), (double, 1), (single, 1), lambda z: weight(z) / 2
+    )
 
 
 def asymptotic(name: str, meaning: str, function: Function, weight: Function, size: int) -> Fit:
     """The fit in 1 / x^2 of a function of x, from 8 on."""
     return Fit(
-        name, meaning, lambda z: function(1 / mp.sqrt(z)), (0, 1 / 64), (size, 1), None, lambda z: weight(1 / mp.sqrt(z))
+        name,
+        meaning,
+        lambda z: function(1 / mp.sqrt(z)),
+        (0, 1 / 64),
+        (size, 1),
+        None,
+        lambda z: weight(1 / mp.sqrt(z)),
     )
 
 
@@ -196,10 +206,28 @@ def special() -> Iterator[Fit]:
         (4, 5),
     )
     yield Fit("ERFINV", "erfinv(x) = x R(w), w = -log(1 - x^2)", erfinv_ratio, (0, 6.25), (9, 9))
-    yield Fit("ERFINV_TAIL", "erfinv(x) = x R(sqrt(w) - 2.5)", lambda u: erfinv_ratio((u + 2.5) ** 2), (0, 3.51), (10, 10))
-    yield Fit("LGAMMA", "lgamma(1 + u) = u (u - 1) R(u)", lambda u: mp.loggamma(1 + u) / (u * (u - 1)), (0, 7), (10, 9))
+    yield Fit(
+        "ERFINV_TAIL",
+        "erfinv(x) = x R(sqrt(w) - 2.5)",
+        lambda u: erfinv_ratio((u + 2.5) ** 2),
+        (0, 3.51),
+        (12, 12),
+    )
+    yield Fit(
+        "LGAMMA",
+        "lgamma(1 + u) = u (u - 1) R(u)",
+        lambda u: mp.loggamma(1 + u) / (u * (u - 1)),
+        (0, 7),
+        (10, 9),
+    )
     root = digamma_root()
-    yield Fit("DIGAMMA", "digamma(1 + u) = (u - root) R(u)", lambda u: mp.digamma(1 + u) / (u - root), (0, 7), (9, 8))
+    yield Fit(
+        "DIGAMMA",
+        "digamma(1 + u) = (u - root) R(u)",
+        lambda u: mp.digamma(1 + u) / (u - root),
+        (0, 7),
+        (9, 8),
+    )
     yield Fit("TRIGAMMA", "polygamma(1, 1 + u) = R(u)", lambda u: mp.psi(1, 1 + u), (0, 7), (8, 9))
     yield asymptotic(
         "LGAMMA_FAR",
@@ -263,7 +291,7 @@ def main() -> None:
     """Write the Rust module."""
     exact = "whose first part times an exponent is exact"
     items = [
-        "//! Written by `scripts/coefficients.py`: do not edit. A polynomial's constant term comes first.\n"
+        "//! Written by `scripts/coefficients.py`: do not edit. A polynomial's constant term comes first.",
         "#![allow(clippy::approx_constant)]\n",
         constant("LN_2", f"`log(2)` as a sum {exact}.", split(mp.log(2), [40, 53])),
         constant("LN_2_F32", "As [`LN_2`].", split(mp.log(2), [15, 24])),

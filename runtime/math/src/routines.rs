@@ -166,7 +166,7 @@ impl<R: Register> Block<Twice<R>> for Whole {
     }
 }
 
-/// At most one vector, with its last element repeated to fill it. Unlike masked moves, moves of single elements
+/// One vector from `start`, with the element at `last` repeated to fill it. Unlike masked moves, moves of single elements
 /// are forwarded from and to the scalar code around a short call.
 #[derive(Clone, Copy)]
 struct Partial {
@@ -220,6 +220,10 @@ unsafe fn try_block<K: Kernel, R: Register, const PAIR: bool>(
     true
 }
 
+/// Without optimisation every intermediate value has its own stack slot, and an interleaved kernel would need most
+/// of a megabyte. With it, at most one vector is left after the interleaved loops.
+const INTERLEAVE: bool = !cfg!(unoptimised);
+
 /// An array routine that takes two vectors at a time, overlapping them at the end.
 #[inline(always)]
 unsafe fn by_vectors<K: Kernel, R: Entry, const PAIR: bool>(
@@ -236,27 +240,35 @@ unsafe fn by_vectors<K: Kernel, R: Entry, const PAIR: bool>(
         unsafe { by_elements::<K, R::Scalar, PAIR>(count, a.add(i), b, first.add(i), second) }
     };
     let mut i = 0;
-    if const { K::FOURFOLD } {
+    if const { INTERLEAVE && K::FOURFOLD } {
         while i + 4 * R::WIDTH <= n {
+            let block = Whole(i, i + 2 * R::WIDTH);
             // SAFETY: the four vectors lie in `i..n`.
-            if !unsafe {
-                try_block::<K, Twice<Twice<R>>, PAIR>(Whole(i, i + 2 * R::WIDTH), operands, results)
-            } {
+            if !unsafe { try_block::<K, Twice<Twice<R>>, PAIR>(block, operands, results) } {
                 one_by_one(i, 4 * R::WIDTH);
             }
             i += 4 * R::WIDTH;
         }
     }
-    while i + R::WIDTH < n {
-        let block = Whole(i, (i + R::WIDTH).min(n - R::WIDTH));
-        // SAFETY: both vectors lie in `i..n`.
-        if !unsafe { try_block::<K, Twice<R>, PAIR>(block, operands, results) } {
-            one_by_one(i, (n - i).min(2 * R::WIDTH));
+    if const { INTERLEAVE } {
+        while i + R::WIDTH < n {
+            let block = Whole(i, (i + R::WIDTH).min(n - R::WIDTH));
+            // SAFETY: both vectors lie in `i..n`.
+            if !unsafe { try_block::<K, Twice<R>, PAIR>(block, operands, results) } {
+                one_by_one(i, (n - i).min(2 * R::WIDTH));
+            }
+            i += 2 * R::WIDTH;
         }
-        i += 2 * R::WIDTH;
     }
-    // SAFETY: the block is `i..n`, which is neither empty nor longer than a vector.
-    if i < n && !unsafe { try_block::<K, R, PAIR>(Partial { start: i, last: n - 1 }, operands, results) } {
-        one_by_one(i, n - i);
+    while i < n {
+        let block = Partial { start: i, last: n - 1 };
+        // SAFETY: the block starts at `i` and stops at the end of the arrays.
+        if !unsafe { try_block::<K, R, PAIR>(block, operands, results) } {
+            one_by_one(i, (n - i).min(R::WIDTH));
+        }
+        if INTERLEAVE {
+            break;
+        }
+        i += R::WIDTH;
     }
 }
