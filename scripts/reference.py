@@ -72,7 +72,10 @@ def functions(form: Format) -> list[Function]:
     tanh = (exp[0] / 2, [mark / 2 for mark in exp[1]])
     # The last four are floats of each format that come very near to a multiple of pi / 2.
     turns = [k * math.pi / 4 for k in (1, 2, 3, 4, 5, 6, 63660, 2 * 10**11)]
-    trig = (2000, [*turns, 1e5, 1e12, 252.89821, 45.553093477052, 16367173 * 2.0**72, 6381956970095103 * 2.0**797])
+    trig = (
+        2000,
+        [*turns, 1e5, 1e12, 252.89821, 45.553093477052, 16367173 * 2.0**72, 6381956970095103 * 2.0**797],
+    )
     gamma = (30, [1, 2, 1.4616321449683622, 8, 0.5, 3, 170])
     return [
         Function("Exp", mp.exp, np.exp, *exp),
@@ -93,7 +96,9 @@ def functions(form: Format) -> list[Function]:
         Function("Acosh", mp.acosh, np.arccosh, 40, [1, 1.06, 1e18, 1e150]),
         Function("Atanh", mp.atanh, np.arctanh, 1, [0.17, 1]),
         Function("Sigmoid", sigmoid, sp.expit, *exp),
-        Function("SigmoidSlope", lambda x: sigmoid(x) * sigmoid(-x), lambda x: sp.expit(x) * sp.expit(-x), *exp),
+        Function(
+            "SigmoidSlope", lambda x: sigmoid(x) * sigmoid(-x), lambda x: sp.expit(x) * sp.expit(-x), *exp
+        ),
         Function("Softplus", lambda x: mp.log1p(mp.exp(x)), lambda x: np.logaddexp(x, 0), *exp),
         Function("Erf", mp.erf, sp.erf, 7, [1, 6]),
         Function("Erfc", erfc, sp.erfc, 29, [1, 10, 26.6, 27.2]),
@@ -117,7 +122,9 @@ def chosen(function: Function, form: Format) -> Iterator[tuple[float, ...]]:
     if function.name == "Polygamma":
         yield from itertools.product([1.0, 2.0, 25.0, 200.0], signed([0.0, 4.0, 70.5, math.inf]))
     elif function.name == "Pow":
-        yield from itertools.product(signed([0.0, 0.5, 1.0, 10.0, math.inf]), signed([0.0, 0.5, 2.0, 3.0, math.inf]))
+        yield from itertools.product(
+            signed([0.0, 0.5, 1.0, 10.0, math.inf]), signed([0.0, 0.5, 2.0, 3.0, math.inf])
+        )
     elif function.name in ("Atan2", "Hypot"):
         yield from itertools.product(signed([0.0, *form.extremes()[::2], math.inf]), repeat=2)
     else:

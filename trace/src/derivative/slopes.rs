@@ -68,7 +68,11 @@ pub(super) fn math<'a>(func: Func, args: &[Operand<'a>], y: Known<'a>) -> Tangen
         Tan => dx * (y * y + 1.0),
         Asin => dx / sqrt(one_minus_square(x)),
         Acos => -(dx / sqrt(one_minus_square(x))),
-        Atan => dx / (x * x + 1.0),
+        Atan => {
+            let (steep, ratio, _) = octant(x, x.fill(1.0));
+            let square = ratio * ratio;
+            dx * (steep.select(square, x.fill(1.0)) / (square + 1.0))
+        }
         Sinh => dx * x.math(Cosh),
         Cosh => dx * x.math(Sinh),
         Tanh => dx * x.math(TanhSlope),
@@ -87,14 +91,27 @@ pub(super) fn math<'a>(func: Func, args: &[Operand<'a>], y: Known<'a>) -> Tangen
         Polygamma => dz.times(|| (x + 1.0).math2(Polygamma, z)),
         Pow => dx.times(|| power_slope(x, z)) + dz.times(|| y * x.is(0.0).select(x.fill(1.0), x).math(Log)),
         Atan2 => {
-            let radius = x.math2(Hypot, z);
-            dx.times(|| z / radius / radius) - dz.times(|| x / radius / radius)
+            let (steep, ratio, larger) = octant(x, z);
+            let along = y.fill(1.0) / (ratio * ratio + 1.0);
+            let slope = |is_larger: Known<'a>| is_larger.select(ratio * along, along) / larger;
+            dx.times(|| slope(steep)) - dz.times(|| slope(!steep))
         }
         Hypot => {
-            let radius = y.is(0.0).select(y.fill(f64::INFINITY), y);
-            dx.times(|| x / radius) + dz.times(|| z / radius)
+            let (steep, ratio, larger) = octant(x, z);
+            let along = sign_bit(larger) / sqrt(ratio * ratio + 1.0);
+            let slope =
+                |is_larger: Known<'a>| y.is(0.0).select(y.fill(0.0), is_larger.select(along, ratio * along));
+            dx.times(|| slope(steep)) + dz.times(|| slope(!steep))
         }
     }
+}
+
+/// Whether `a` is the larger in size, the smaller over the larger, and the larger. Slopes written in that ratio
+/// do not overflow, and their own derivatives do not cancel as that of `a / hypot(a, b)` does near an axis.
+fn octant<'a>(a: Known<'a>, b: Known<'a>) -> (Known<'a>, Known<'a>, Known<'a>) {
+    let steep = b.unary(Unary::Abs).binary(Binary::Lt, a.unary(Unary::Abs));
+    let larger = steep.select(a, b);
+    (steep, steep.select(b, a) / larger, larger)
 }
 
 /// 1 or -1, as the sign bit says.
@@ -112,5 +129,7 @@ fn one_minus_square(x: Known<'_>) -> Known<'_> {
 fn power_slope<'a>(x: Known<'a>, n: Known<'a>) -> Known<'a> {
     let invertible = x.fill(f32::MIN_POSITIVE.into()).binary(Binary::Le, x.unary(Unary::Abs));
     let flat = n.is(0.0).binary(Binary::And, !invertible);
-    n * x.math2(Func::Pow, flat.select(n.fill(0.0), n - 1.0))
+    // Where `n` is so large that `n - 1` is rounded, that is even and would drop the sign of a negative `x`.
+    let unsigned = x.binary(Binary::Lt, x.fill(0.0)).binary(Binary::And, !(n - 1.0 - n).is(-1.0));
+    unsigned.select(-n, n) * x.math2(Func::Pow, flat.select(n.fill(0.0), n - 1.0))
 }
