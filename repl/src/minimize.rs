@@ -14,6 +14,9 @@ const MEMORY: usize = 20;
 /// More evaluations than this in one line search mean that it is lost.
 const LINE_SEARCH_LIMIT: usize = 60;
 
+/// Gives the value and the gradient at a point.
+pub type Objective<'a> = dyn FnMut(&[f64]) -> Result<(f64, Vec<f64>)> + 'a;
+
 #[derive(Clone)]
 pub struct Point {
     pub x: Vec<f64>,
@@ -58,7 +61,7 @@ pub struct Outcome {
 
 /// The function, with the best point so far. argmin asks for value and gradient apart, so the last is kept too.
 struct Search<'a> {
-    function: &'a mut dyn FnMut(&[f64]) -> Result<(f64, Vec<f64>)>,
+    function: &'a mut Objective<'a>,
     best: Point,
     last: Point,
     failure: Option<Diagnostic>,
@@ -120,12 +123,12 @@ impl Gradient for Scaled<'_, '_> {
     }
 }
 
-/// Minimises `function`, which gives a value and a gradient with the relative precision `epsilon`.
+/// Minimises `function`, whose results have the relative precision `epsilon`.
 ///
 /// No tolerance suits every scale, so it goes on until rounding stops it. When a line search fails, as it does
 /// on meeting a NaN, L-BFGS starts afresh from the best point, with a first step that is known to descend.
-pub fn minimize(
-    function: &mut dyn FnMut(&[f64]) -> Result<(f64, Vec<f64>)>,
+pub fn minimize<'a>(
+    function: &'a mut Objective<'a>,
     x: Vec<f64>,
     epsilon: f64,
     max_steps: usize,

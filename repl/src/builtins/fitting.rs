@@ -30,12 +30,12 @@ fn run(machine: &Machine, arguments: &Arguments) -> Result<Value> {
     let unpack =
         |evaluator: &Evaluator, flat: &Value| tree::rebuild(start, unpack(evaluator.tensor(flat)?, &leaves));
 
-    let single = std::cell::Cell::new(leaves.iter().any(|leaf| leaf.dtype().real() == DType::F32));
-    let kernel = machine.compile_function(&[Array::from(&x)], &|evaluator, flat| {
+    let mut single = leaves.iter().any(|leaf| leaf.dtype().real() == DType::F32);
+    let kernel = machine.compile_function(&[Array::from(&x)], |evaluator, flat| {
         let loss = |flat| evaluator.apply(function, [unpack(evaluator, &flat)?], &arguments.span);
         let (value, gradient) =
             evaluator.at(&arguments.span, || value_and_grad(evaluator, &flat[0].into(), &loss))?;
-        single.set(single.get() || value.dtype() == DType::F32);
+        single |= value.dtype() == DType::F32;
         Ok([vec![value], gradient].concat())
     })?;
     let mut evaluate = |x: &[f64]| {
@@ -51,7 +51,7 @@ fn run(machine: &Machine, arguments: &Arguments) -> Result<Value> {
             machine.console.progress(&format!("minimize: step {step}, {}", status(best)));
         }
     };
-    let epsilon = if single.get() { f32::EPSILON.into() } else { f64::EPSILON };
+    let epsilon = if single { f32::EPSILON.into() } else { f64::EPSILON };
     let outcome = minimize::minimize(&mut evaluate, x, epsilon, max_steps, &mut progress);
     machine.console.end_progress();
     let outcome = outcome?;

@@ -87,7 +87,7 @@ pub const MOVING: &[Builtin] = &[
         "take(x, indices, axis=0)",
         "Gathers along an axis.",
         ["take([[1, 2], [3, 4]], [1], axis=1)", "[[2], [4]]"],
-        |c| Ok(c.tensor("x")?.take(index(c, "indices")?, c.axis(0)?).into()),
+        |c| Ok(c.tensor("x")?.take(index(c, "indices", c.axis(0)?)?, c.axis(0)?).into()),
     ),
     traced(
         "scatter_add(x, indices, rows)",
@@ -95,12 +95,12 @@ pub const MOVING: &[Builtin] = &[
         ["scatter_add(zeros([3]), [2, 0, 2], [1, 5, 1])", "[5, 0, 2]"],
         |c| {
             let [x, rows] = c.meet(["x", "rows"])?;
-            Ok(x.scatter_add(index(c, "indices")?, rows).into())
+            Ok(x.scatter_add(index(c, "indices", 0)?, rows).into())
         },
     ),
     traced("set(x, index, row)", "x with one row replaced.", ["set([1, 2, 3], 1, 9)", "[1, 9, 3]"], |c| {
         let [x, row] = c.meet(["x", "row"])?;
-        Ok(x.set(index(c, "index")?, row).into())
+        Ok(x.set(index(c, "index", 0)?, row).into())
     }),
 ];
 
@@ -137,8 +137,11 @@ fn shape(call: &Call) -> Result<Value> {
     Ok(Value::Data(Data { array, input: None, is_shape: true }))
 }
 
-fn index(call: &Call, name: &'static str) -> Result<Index> {
-    call.evaluator.to_index(call.get(name)).map_err(|error| call.blame(name, error))
+/// The argument `name`, as an index along an axis of the argument `x`.
+fn index(call: &Call, name: &'static str, axis: i64) -> Result<Index> {
+    let shape = call.tensor("x")?.shape();
+    let extent = shape.get(if axis < 0 { axis + shape.len() as i64 } else { axis } as usize).copied();
+    call.evaluator.to_index(call.get(name), extent).map_err(|error| call.blame(name, error))
 }
 
 fn join(call: &Call) -> Result<Value> {

@@ -1,6 +1,6 @@
 //! Subscripts, of tensors and of tuples.
 
-use gradlift::{DType, Index};
+use gradlift::{Array, DType, Index};
 
 use super::{Data, Evaluator, Scope, Value, known};
 use crate::diagnostic::{Diagnostic, Result};
@@ -64,11 +64,12 @@ impl Evaluator<'_> {
         }
         self.at(span, || {
             let tensor = self.tensor(value)?;
-            let index = |pick: &Pick| match *pick {
-                Pick::At(ref index) => self.to_index(index),
+            let shape = tensor.shape();
+            let index = |(axis, pick): (usize, &Pick)| match *pick {
+                Pick::At(ref index) => self.to_index(index, shape.get(axis).copied()),
                 Pick::Slice { start, stop, step } => Ok(Index::slice(start, stop, step)),
             };
-            let result = tensor.at(picks.iter().map(index).collect::<Result<Vec<_>>>()?);
+            let result = tensor.at(picks.iter().enumerate().map(index).collect::<Result<Vec<_>>>()?);
             self.check()?;
             let whole_axis = Pick::Slice { start: None, stop: None, step: 1 };
             Ok(known::pick(result, value, |axis, extent| {
@@ -77,13 +78,17 @@ impl Evaluator<'_> {
         })
     }
 
-    /// A literal is fixed in the kernel. Any other index is read when it runs, even if it is known.
-    pub fn to_index(&self, value: &Value) -> Result<Index> {
-        let literal =
-            value.as_array().filter(|array| array.shape().is_empty() && array.dtype() == DType::F64);
-        match literal.filter(|_| value.as_input().is_none()) {
-            Some(_) => Ok(Index::from(known::whole_number(value, "an index")?)),
-            None => Ok(Index::from(self.tensor(value)?)),
+    /// An index along an axis of this extent. A literal is fixed in the kernel; any other index is read when it
+    /// runs, even if it is known. So is a literal that is out of range, which is no error where it never runs.
+    pub fn to_index(&self, value: &Value, extent: Option<usize>) -> Result<Index> {
+        let is_number = |array: Array| array.shape().is_empty() && array.dtype() == DType::F64;
+        if value.as_input().is_some() || !value.as_array().is_some_and(is_number) {
+            return Ok(Index::from(self.tensor(value)?));
+        }
+        let literal = known::whole_number(value, "an index")?;
+        match extent.and_then(|extent| Pick::At(value.clone()).positions(extent)) {
+            Some(_) => Ok(Index::from(literal)),
+            None => Ok(Index::from(self.tensor(&Value::input(literal, None))?)),
         }
     }
 

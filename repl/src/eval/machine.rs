@@ -132,7 +132,7 @@ impl<'a> Machine<'a> {
     pub fn compile_function(
         &self,
         arguments: &[Array],
-        function: &dyn Fn(&Evaluator, Vec<Tensor>) -> Result<Vec<Tensor>>,
+        function: impl FnOnce(&Evaluator, Vec<Tensor>) -> Result<Vec<Tensor>>,
     ) -> Result<Compiled> {
         let effects = RefCell::default();
         let evaluator = self.evaluator(None, &effects);

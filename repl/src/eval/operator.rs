@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use gradlift::DType;
+
 use super::{Evaluator, Value, known};
 use crate::diagnostic::Result;
 use crate::syntax::Span;
@@ -38,7 +40,7 @@ impl Evaluator<'_> {
             return Ok(derived(number, &[left, right]));
         }
         self.at(span, || {
-            let result = match (operator, literal_exponent(right)) {
+            let result = match (operator, whole_exponent(left, right)) {
                 (Operator::Power, Some(exponent)) => self.tensor(left)?.powi(exponent),
                 _ => {
                     let [a, b] = self.meet([left, right])?;
@@ -65,9 +67,14 @@ impl Evaluator<'_> {
     }
 }
 
-fn literal_exponent(value: &Value) -> Option<i32> {
-    let Value::Number(Number::Real(x), None) = value else { return None };
-    known::as_whole(*x)?.try_into().ok()
+/// The exponent, if the power is to be multiplications: for a literal, and for integers, which have no other way.
+fn whole_exponent(base: &Value, exponent: &Value) -> Option<i64> {
+    match exponent {
+        Value::Number(Number::Real(x), input) if input.is_none() || base.dtype() == Some(DType::I64) => {
+            known::as_whole(*x).filter(|n| i32::try_from(*n).is_ok())
+        }
+        _ => None,
+    }
 }
 
 /// A number computed from `operands`, which is a run-time input if one of them is.

@@ -1,6 +1,7 @@
 //! The prompt: line editing, history, completion, highlighting and Ctrl-C.
 
 use std::borrow::Cow;
+use std::io::Write;
 
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::error::ReadlineError;
@@ -24,7 +25,12 @@ const HISTORY_FILE: &str = ".gradlift_history";
 pub fn converse(session: &mut Session) -> Result<()> {
     let failed = |error: &dyn std::fmt::Display| Diagnostic::new(format!("cannot use the terminal: {error}"));
     let cancel = session.cancel.clone();
-    ctrlc::set_handler(move || cancel.cancel()).map_err(|error| failed(&error))?;
+    let interrupt = move || {
+        // The terminal has echoed `^C`, and the report should start a line.
+        let _ = std::io::stderr().write_all(b"\n");
+        cancel.cancel();
+    };
+    ctrlc::set_handler(interrupt).map_err(|error| failed(&error))?;
     let colour = if session.console.colour() { ColorMode::Enabled } else { ColorMode::Disabled };
     let config =
         Config::builder().completion_type(CompletionType::List).color_mode(colour).max_history_size(5000);

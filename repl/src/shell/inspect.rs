@@ -92,7 +92,14 @@ pub fn formula(session: &mut Session, statement: &Statement) -> Result<()> {
     };
     let names: Vec<_> = compiled.inputs.iter().enumerate().map(name).collect();
     let (definitions, results) = compiled.kernel.formulas(&names);
-    let lines = definitions.into_iter().chain([nest(&value, &mut results.into_iter())]);
+    let mut types = compiled
+        .kernel
+        .outputs()
+        .map(|(dtype, _)| dtype)
+        .chain(compiled.inputs.iter().map(|(_, array)| array.dtype()));
+    let remark =
+        types.any(|dtype| dtype.is_complex()).then(|| "# complex tensors have a last axis [re, im]".into());
+    let lines = remark.into_iter().chain(definitions).chain([nest(&value, &mut results.into_iter())]);
     session.console.say(&lines.collect::<Vec<_>>().join("\n"))
 }
 

@@ -17,6 +17,7 @@ fn plain_numbers_take_the_type_they_meet() {
     assert_eq!(printed("n = 2; i64(7) / n"), "3  # i64\n");
     assert_eq!(printed("x = f32([1, 3]); sum(where(x > 2, x, 0)) / shape(x)[0]"), "1.5  # f32\n");
     assert_eq!(printed("f32(1) * 2i"), "0+2i  # complex<f32>\n");
+    gives("n = 3; i64(2)^n", "8");
     refuses("i64(1) * 0.5", &["0.5", "i64"]);
     refuses("(|a| a * f32(1))(2)", &["f32", "f64"]);
     gives("[1, 2i]", r#"[{"re": 1, "im": 0}, {"re": 0, "im": 2}]"#);
@@ -28,6 +29,13 @@ fn either_side_of_a_branch_may_be_a_plain_number() {
     assert_eq!(printed(code), "(0, 0.5, 2)  # (f32, f32, f32)\n");
     gives("grad(|x| if x > 0 { x^2 } else { 0 })(f32(3))", "6");
     gives("if true { (1, 2) } else { (3i, 4) }", r#"[{"re": 1, "im": 0}, 2]"#);
+}
+
+#[test]
+fn a_bad_literal_index_fails_only_where_it_runs() {
+    gives("f(v) = if shape(v)[0] > 2 { v[2] } else { 0 }; f([1, 2]); f([1, 2, 3])", "0, 3");
+    gives("repeat(0, |v| set(v, 5, 1), [7])", "[7]");
+    refuses("if true { [1, 2][-3] } else { 0 }", &["index -3"]);
 }
 
 #[test]

@@ -86,6 +86,7 @@ fn damage_and_doubt_name_the_line() {
         ("1,\n3,4\n5,6\n", "line 1, column 2 of 2: the cell is empty"),
         ("x\n1\n\"\"\n2\n", "line 3, column `x`: the cell is empty"),
         ("x,y\nn/a,n/a\n3,4\n", "line 2, column `x`: `n/a` is not a number"),
+        ("5kg\n3\n", "line 1, column 1 of 1: `5kg` is not a number"),
         ("x\nabout 5\n3\n", "line 2, column `x`: `about 5` is not a number"),
         ("x,y\n#DIV/0!,2\n3,4\n", "line 2, column `x`: `#DIV/0!` is not a number"),
         ("x,y\n1,2\n(3),4\n", "line 3, column `x`: `(3)` is not a number"),

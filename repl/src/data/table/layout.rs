@@ -130,7 +130,10 @@ impl<'a> Profile<'a> {
         let under_header = !row.after_gap && index > 0 && self.is_words(&self.sample[index - 1]);
         let like_value = |cell: &str| {
             let figures = cell.contains(char::is_numeric) && !cell.contains(char::is_alphabetic);
-            cell.is_empty() || is_missing(cell) || figures || (under_header && cell.split(' ').any(is_number))
+            // `5 kg` and `5kg` are also fair names, so they need a second reason for doubt.
+            let with_unit = cell.starts_with(char::is_numeric) && (under_header || self.numeric.len() == 1);
+            let with_word = under_header && cell.split(' ').any(is_number);
+            cell.is_empty() || is_missing(cell) || figures || with_unit || with_word
         };
         let all_like_values = row.fits(self.width) && self.numeric_cells(row).all(like_value);
         only_numbers(row) || self.numeric_cells(row).any(is_number) || all_like_values
