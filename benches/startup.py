@@ -2,7 +2,8 @@
 
     python benches/startup.py [--bin target/release/gradlift] [--rounds 10]
 
-Run it with a Python that has JAX. It prints one line of JSON, and fails if gradlift is not 100 times quicker.
+Run it with a Python that has JAX. It prints one line of JSON, and fails unless gradlift is
+100 times quicker.
 """
 
 import argparse
