@@ -1,5 +1,6 @@
 //! How a function is compiled and run.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -23,6 +24,8 @@ pub struct Options {
     pub(crate) assume_finite: bool,
     pub(crate) check_nan: bool,
     pub(crate) cancel: Cancel,
+    pub(crate) disk_cache: Option<Arc<Path>>,
+    pub(crate) disk_cache_limit: Option<u64>,
     pub(crate) perf_name: Option<Arc<str>>,
 }
 
@@ -59,6 +62,22 @@ impl Options {
     /// Lets `cancel` stop running loops.
     pub fn cancel(self, cancel: &Cancel) -> Options {
         Options { cancel: cancel.clone(), ..self }
+    }
+
+    /// Keeps machine code in this folder, so that later processes load it and compile nothing.
+    ///
+    /// The default is the environment variable `GRADLIFT_CACHE_DIR`; with neither, or with an empty path, nothing is
+    /// kept. The folder is made if need be, for this user alone. One that others can write to is refused with an
+    /// error, as is any on a platform other than Unix. A damaged or unwritable entry only costs a compilation.
+    pub fn disk_cache(self, folder: impl AsRef<Path>) -> Options {
+        Options { disk_cache: Some(folder.as_ref().into()), ..self }
+    }
+
+    /// Bounds the [`disk_cache`](Options::disk_cache), which drops what was used longest ago.
+    ///
+    /// The default is the environment variable `GRADLIFT_CACHE_BYTES`, or else 256 MiB.
+    pub fn disk_cache_limit(self, bytes: u64) -> Options {
+        Options { disk_cache_limit: Some(bytes), ..self }
     }
 
     /// Makes `perf` show the machine code under this name, by adding it to `/tmp/perf-PID.map`. Only on Linux.

@@ -11,6 +11,7 @@
 //! | `emit` | both | Cranelift IR, and machine code |
 
 mod emit;
+pub mod entry;
 mod executable;
 mod frame;
 mod host;
@@ -26,6 +27,7 @@ use std::time::{Duration, Instant};
 
 use gradlift_trace::graph::Graph;
 
+pub use cranelift_codegen::VERSION as CRANELIFT_VERSION;
 pub use executable::Executable;
 pub use image::Image;
 

@@ -47,6 +47,8 @@ pub enum ErrorKind {
     NotFinite,
     /// Machine code could not be generated or loaded.
     Compile,
+    /// The disk cache's folder or limit cannot be used.
+    DiskCache,
     /// Anything else.
     Other,
 }

@@ -3,12 +3,14 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
-use gradlift_jit::{CompileError, Executable, Image, Settings, Timings};
+use gradlift_jit::{CompileError, Executable, Settings, Timings};
 use gradlift_runtime::{Error, ErrorKind, Result};
 use gradlift_trace::graph::{Graph, Id, Node, Op, Type};
 use hashbrown::DefaultHashBuilder;
 
+use super::Disk;
 use crate::{Backend, Options};
 
 /// All that decides a program's code: its canonical graph, the options that the compiler reads, and the CPU.
@@ -44,6 +46,7 @@ pub(crate) struct Code {
     pub machine: Option<Executable>,
     pub settings: Settings,
     pub timings: Timings,
+    pub(super) from_disk: bool,
     /// Whether it has been used since eviction last passed over it.
     pub(super) used: AtomicBool,
     /// Whether `perf` has been told of it.
@@ -51,17 +54,33 @@ pub(crate) struct Code {
 }
 
 impl Code {
-    pub fn build(key: &Key, graph: Graph, options: &Options) -> Result<Code> {
+    /// Loads the code from `disk`, or else compiles it and leaves it there.
+    pub fn build(key: &Key, graph: Graph, options: &Options, disk: Option<&Disk>) -> Result<Code> {
         let settings = Settings { assume_finite: options.assume_finite };
-        let (machine, timings) = match options.backend {
-            Backend::Interp => (None, Timings::new()),
-            Backend::Jit => {
-                let (image, timings) = image(key, &graph, settings)?;
-                // SAFETY: the image was compiled for this process's target, which is part of its key.
-                (Some(unsafe { Executable::load(&image) }.map_err(Code::error)?), timings)
+        let (used, named) = (false.into(), false.into());
+        let mut code =
+            Code { graph, machine: None, settings, timings: Timings::new(), from_disk: false, used, named };
+        if options.backend == Backend::Interp {
+            return Ok(code);
+        }
+        let mut start = Instant::now();
+        let stored = disk.and_then(|disk| disk.load(key));
+        code.from_disk = stored.is_some();
+        let image = match stored {
+            Some(image) => image,
+            None => {
+                let image;
+                (image, code.timings) = gradlift_jit::compile(&code.graph, settings).map_err(Code::error)?;
+                start = Instant::now();
+                disk.inspect(|disk| disk.store(key, &image));
+                image
             }
         };
-        Ok(Code { graph, machine, settings, timings, used: false.into(), named: false.into() })
+        // SAFETY: this compiler made the image for this target: just now, or in a file of this user's whose key
+        // names both and whose checksum holds.
+        code.machine = Some(unsafe { Executable::load(&image) }.map_err(Code::error)?);
+        code.timings.push((if code.from_disk { "load from disk" } else { "load" }, start.elapsed()));
+        Ok(code)
     }
 
     pub fn error(error: CompileError) -> Error {
@@ -98,9 +117,4 @@ impl Code {
         }
         bytes
     }
-}
-
-/// The machine code for a graph that no kernel in memory has.
-fn image(_key: &Key, graph: &Graph, settings: Settings) -> Result<(Image, Timings)> {
-    gradlift_jit::compile(graph, settings).map_err(Code::error)
 }

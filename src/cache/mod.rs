@@ -6,10 +6,12 @@
 //! that a jitted function is called with again and again.
 
 mod code;
+mod disk;
 mod perf;
 mod store;
 
 pub(crate) use code::{Code, Key};
+pub(crate) use disk::Disk;
 pub(crate) use store::Store;
 
 use std::sync::LazyLock;
@@ -27,6 +29,8 @@ pub(crate) static GLOBAL: LazyLock<Store> = LazyLock::new(|| Store::new(DEFAULT_
 pub struct Stats {
     /// How many traced programs found their code here.
     pub hits: u64,
+    /// How many were loaded from the [disk cache](crate::Options::disk_cache).
+    pub disk_hits: u64,
     /// How many were compiled.
     pub misses: u64,
     /// How many were dropped to stay within the limit.
@@ -37,7 +41,7 @@ pub struct Stats {
     pub bytes: usize,
     /// The bound on `bytes`.
     pub limit: usize,
-    /// The time that compiling took, without tracing.
+    /// The time that compiling and loading took, without tracing.
     pub compile_time: Duration,
 }
 
@@ -51,7 +55,7 @@ pub fn set_limit(bytes: usize) {
     GLOBAL.set_limit(bytes);
 }
 
-/// Drops every entry.
+/// Drops every entry. Those on disk stay.
 pub fn clear() {
     GLOBAL.clear();
 }

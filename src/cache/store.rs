@@ -73,7 +73,8 @@ impl Store {
         let code = Arc::new(build(&key)?);
         let entry = Entry { code: code.clone(), bytes: code.bytes() + key.bytes.len() + ENTRY_BYTES };
         self.change(|state| {
-            state.stats.misses += 1;
+            state.stats.disk_hits += u64::from(code.from_disk);
+            state.stats.misses += u64::from(!code.from_disk);
             state.stats.compile_time += start.elapsed();
             state.admit(key, entry)
         });
@@ -161,7 +162,7 @@ mod tests {
         let options = Options::new().backend(Backend::Interp);
         store.get(Key::new(vec![name], &options), |key| {
             meanwhile()?;
-            Code::build(key, Default::default(), &options)
+            Code::build(key, Default::default(), &options, None)
         })
     }
 

@@ -80,7 +80,7 @@ impl Kernel {
         [&self.program.timings, compiled].concat()
     }
 
-    /// Whether the cache already had its code when it was traced.
+    /// Whether the cache in memory already had its code when it was traced.
     pub fn was_cached(&self) -> bool {
         self.program.was_cached
     }

@@ -13,7 +13,7 @@ use gradlift_trace::tensor::Tensor;
 use gradlift_trace::tree::Tree;
 
 use super::results::are_small;
-use crate::cache::{Code, GLOBAL, Key};
+use crate::cache::{Code, Disk, GLOBAL, Key};
 use crate::{Argument, Options, constant};
 
 /// A traced function. Its code's buffers are its inputs, then its parameters, then its outputs.
@@ -75,7 +75,9 @@ impl Program {
         let key = Key::new(canonical.bytes, options);
         let timings = vec![("trace", traced - start), ("optimise", traced.elapsed())];
 
-        let (code, was_cached) = GLOBAL.get(key, |key| Code::build(key, canonical.graph, options))?;
+        let disk = Disk::open(options)?;
+        let (code, was_cached) =
+            GLOBAL.get(key, |key| Code::build(key, canonical.graph, options, disk.as_ref()))?;
         if let Some(name) = &options.perf_name {
             code.name_for_perf(name);
         }

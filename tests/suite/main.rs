@@ -2,4 +2,6 @@
 
 mod api;
 mod backends;
+#[cfg(unix)]
+mod disk_cache;
 mod slopes;

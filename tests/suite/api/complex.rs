@@ -68,6 +68,16 @@ fn zeros_and_the_ends_of_the_range() {
 }
 
 #[test]
+fn an_untaken_side_adds_nothing_through_a_complex_function() {
+    for function in [Tensor::exp, Tensor::log, Tensor::sqrt, Tensor::tanh, Tensor::recip] {
+        let after = |x: Tensor| select(x.gt(0), function(complex(x.sqrt(), x.log())).real(), 2 * x);
+        let before = |x: Tensor| function(complex(select(x.gt(0), x, f64::NAN), f64::NAN)).real();
+        assert_gives(|| [grad(after)(parameter(-1.0)), jacfwd(after)(parameter(-1.0))], &[2.0, 2.0]);
+        assert_gives(|| [grad(before)(parameter(-1.0)), jacfwd(before)(parameter(-1.0))], &[0.0, 0.0]);
+    }
+}
+
+#[test]
 fn arrays_cross_the_boundary_in_either_precision() {
     both(|options| {
         let f = jit(grad(|z: Tensor| (z * Complex::new(0.0, 2.0)).abs().square().sum())).with(options);

@@ -107,7 +107,8 @@ impl Builder {
         guarded: bool,
     ) -> Vec<Id> {
         let operands = [&[trips], init, &body.captured].concat();
-        let looped = Loop { body: self.bounded(body.graph, capacity), carries: init.len(), capacity, guarded };
+        let looped =
+            Loop { body: self.bounded(body.graph, capacity), carries: init.len(), capacity, guarded };
         self.several(Op::Loop(Arc::new(looped)), &operands)
     }
 

@@ -50,5 +50,7 @@ fn arithmetic(op: Binary, x: Bounds, y: Bounds) -> Bounds {
 }
 
 fn hull(values: impl IntoIterator<Item = i128>) -> Bounds {
-    values.into_iter().fold((i128::MAX, i128::MIN), |(least, greatest), value| (least.min(value), greatest.max(value)))
+    values
+        .into_iter()
+        .fold((i128::MAX, i128::MIN), |(least, greatest), value| (least.min(value), greatest.max(value)))
 }

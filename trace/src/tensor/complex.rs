@@ -104,6 +104,11 @@ impl Tensor {
     }
 
     pub(super) fn complex_exp(self) -> Tensor {
+        // The derivative of the formula would pass through the magnitude, which can overflow.
+        apply::custom_jvp(Tensor::exp_of_parts, |z, dz| dz * z.exp_of_parts(), self)
+    }
+
+    fn exp_of_parts(self) -> Tensor {
         let (x, y) = self.parts();
         // The parts can be finite where the magnitude is not, so a large exponent is split, exactly, in two.
         let (large, split) = if self.dtype().real() == DType::F32 { (87.0, 64.0) } else { (700.0, 512.0) };
