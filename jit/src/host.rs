@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 
+use gradlift_runtime::math::InstructionSet;
+
 use crate::CompileError;
 
 pub struct Host {
@@ -13,6 +15,8 @@ pub struct Host {
     pub vectors: bool,
     /// Whether a fused multiply-add is one instruction.
     pub fma: bool,
+    /// Whether long rows go to 256-bit routines.
+    pub wide: bool,
     /// The architecture and its enabled features.
     pub name: String,
 }
@@ -46,10 +50,13 @@ fn detect() -> Result<Host, String> {
         isa.isa_flags().iter().filter(|flag| flag.as_bool() == Some(true)).map(|flag| flag.name).collect();
     let has = |feature| features.contains(&feature);
     let neon = cfg!(all(target_arch = "aarch64", target_endian = "little"));
+    // What lowers the instruction set of the math routines lowers that of the loops too.
+    let routines = InstructionSet::chosen().name();
     Ok(Host {
+        wide: has("has_avx2") && has("has_fma") && routines != "portable",
         vectors: neon || has("has_sse42"),
         fma: neon || has("has_fma") && has("has_avx"),
-        name: format!("{} {}", isa.triple(), features.join(",")),
+        name: format!("{} {} {routines}", isa.triple(), features.join(",")),
         isa,
     })
 }

@@ -8,7 +8,7 @@
 //! | `lower` | each region of it | a flow of values, in which movement is strides |
 //! | `schedule` | the flows | the `loops` IR: fused nests, calls to routines, and bands of them |
 //! | `memory` | the loop IR | an offset in one scratch arena for each buffer |
-//! | `emit` | both | Cranelift IR, and machine code |
+//! | `emit` | both | Cranelift IR, and machine code; `wide` assembles 256-bit innermost loops |
 
 mod emit;
 pub mod entry;
@@ -21,6 +21,7 @@ mod lower;
 mod memory;
 mod schedule;
 mod unroll;
+mod wide;
 
 use std::fmt;
 use std::time::{Duration, Instant};

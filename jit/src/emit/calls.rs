@@ -12,7 +12,7 @@ use crate::frame::{Frame, Link};
 use crate::loops::{Call, Factor, Map, Product};
 
 impl Emitter<'_, '_> {
-    fn stack_memory(&mut self, bytes: usize) -> Value {
+    pub(super) fn stack_memory(&mut self, bytes: usize) -> Value {
         let slot =
             self.b.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, bytes as u32, 3));
         self.b.ins().stack_addr(types::I64, slot, 0)

@@ -15,7 +15,7 @@ use crate::loops::Calc;
 pub type Lanes = SmallVec<[Value; 2]>;
 
 /// The vector type for values of `elem` at `width` points.
-fn vector_type(elem: Elem, width: usize) -> ir::Type {
+pub fn vector_type(elem: Elem, width: usize) -> ir::Type {
     match elem {
         Elem::F32 => types::F32X4,
         Elem::F64 => types::F64X2,
@@ -215,9 +215,10 @@ impl Emitter<'_, '_> {
         &mut self,
         kind: Reduction,
         elem: Elem,
-        vectors: impl Iterator<Item = Value>,
+        vectors: impl IntoIterator<Item = Value>,
     ) -> Value {
-        let vector = vectors.reduce(|a, b| self.combine(kind, elem, a, b)).expect("there is a vector");
+        let vector =
+            vectors.into_iter().reduce(|a, b| self.combine(kind, elem, a, b)).expect("there is a vector");
         let scalars = self.unpack(&smallvec![vector], elem);
         scalars.into_iter().reduce(|a, b| self.combine(kind, elem, a, b)).expect("a vector has lanes")
     }

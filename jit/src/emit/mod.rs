@@ -9,13 +9,14 @@ mod nest;
 mod points;
 mod row;
 mod walk;
+mod wide;
 
 use std::collections::VecDeque;
 use std::fmt::Write;
 
-use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, SigRef, Signature, Value, types};
+use cranelift_codegen::{CompiledCode, Context};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use gradlift_trace::graph::{Elem, Scalar};
 use hashbrown::HashMap;
@@ -25,6 +26,7 @@ use crate::frame::Link;
 use crate::host::Host;
 use crate::loops::{Atom, Band, Program, Reg, Step};
 use crate::memory::Layout;
+use crate::wide::Code;
 use crate::{CompileError, Image, Listing};
 use address::Origin;
 use walk::Count;
@@ -33,10 +35,11 @@ use walk::Count;
 const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
 
 /// What a function does.
-#[derive(Clone, Copy)]
 enum Job<'p> {
     Steps(&'p [Step]),
     Chunk(&'p Band),
+    /// It is assembled already.
+    Wide(Code),
 }
 
 /// What the functions of one kernel share.
@@ -49,6 +52,8 @@ struct Unit<'p> {
     /// The functions that are called but not emitted yet, in the order of their numbers.
     waiting: VecDeque<Job<'p>>,
     functions: usize,
+    /// Whether the listing is wanted.
+    with_text: bool,
 }
 
 pub fn emit(
@@ -66,37 +71,41 @@ pub fn emit(
         link_numbers: HashMap::new(),
         waiting,
         functions: 1,
+        with_text: listing.is_some(),
     };
     let (mut context, mut builder_context) = (Context::new(), FunctionBuilderContext::new());
     let (mut code, mut functions) = (Vec::new(), Vec::new());
     while let Some(job) = unit.waiting.pop_front() {
-        context.clear();
-        context.func.name = ir::UserFuncName::user(0, functions.len() as u32);
-        Emitter::function(&mut unit, FunctionBuilder::new(&mut context.func, &mut builder_context), job);
-        if let Some(listing) = &mut listing {
-            let _ = writeln!(listing.clif, "{}", context.func.display());
-            context.set_disasm(true);
-        }
-        let compiled = context.compile(&*host.isa, &mut ControlPlane::default());
-        let compiled = compiled
-            .map_err(|error| CompileError::Backend(format!("Cranelift failed: {:?}", error.inner)))?;
-        if !compiled.buffer.relocs().is_empty() {
-            return Err(CompileError::Backend("this CPU lacks an instruction that the kernel needs".into()));
-        }
-        if let Some(listing) = &mut listing {
-            let _ = writeln!(
-                listing.asm,
-                "function {}:\n{}",
-                functions.len(),
-                compiled.vcode.as_deref().unwrap_or("")
-            );
+        let (bytes, text) = if let Job::Wide(wide) = &job {
+            (&wide.bytes[..], Some(&wide.text))
+        } else {
+            context.clear();
+            context.func.name = ir::UserFuncName::user(0, functions.len() as u32);
+            Emitter::function(&mut unit, FunctionBuilder::new(&mut context.func, &mut builder_context), &job);
+            if let Some(listing) = &mut listing {
+                let _ = writeln!(listing.clif, "{}", context.func.display());
+                context.set_disasm(true);
+            }
+            let compiled = compile(host, &mut context)?;
+            (compiled.code_buffer(), compiled.vcode.as_ref())
+        };
+        if let (Some(listing), Some(text)) = (&mut listing, text) {
+            let _ = writeln!(listing.asm, "function {}:\n{text}", functions.len());
         }
         code.resize(code.len().next_multiple_of(64), 0);
-        functions.push((code.len(), compiled.code_buffer().len()));
-        code.extend(compiled.code_buffer());
+        functions.push((code.len(), bytes.len()));
+        code.extend(bytes);
     }
     let Layout { shared_bytes, block_bytes, parallel, .. } = *layout;
     Ok(Image { code, functions, links: unit.links, pool: program.pool, shared_bytes, block_bytes, parallel })
+}
+
+fn compile<'c>(host: &Host, context: &'c mut Context) -> Result<&'c CompiledCode, CompileError> {
+    match context.compile(&*host.isa, &mut ControlPlane::default()) {
+        Ok(compiled) if compiled.buffer.relocs().is_empty() => Ok(compiled),
+        Ok(_) => Err(CompileError::Backend("this CPU lacks an instruction that the kernel needs".into())),
+        Err(error) => Err(CompileError::Backend(format!("Cranelift failed: {:?}", error.inner))),
+    }
 }
 
 /// The rows of a band that the steps being emitted work on.
@@ -134,7 +143,7 @@ fn scalar_type(elem: Elem) -> ir::Type {
 }
 
 impl<'a, 'p> Emitter<'a, 'p> {
-    fn function(unit: &'a mut Unit<'p>, mut b: FunctionBuilder<'a>, job: Job<'p>) {
+    fn function(unit: &'a mut Unit<'p>, mut b: FunctionBuilder<'a>, job: &Job<'p>) {
         let arity = if matches!(job, Job::Chunk(_)) { 6 } else { 4 };
         b.func.signature = unit.signature(&[types::I64; 6][..arity], Some(types::I32));
         let entry = b.create_block();
@@ -154,8 +163,9 @@ impl<'a, 'p> Emitter<'a, 'p> {
             pointers: HashMap::new(),
             signatures: HashMap::new(),
         };
-        match job {
+        match *job {
             Job::Steps(steps) => emitter.steps(steps),
+            Job::Wide(_) => unreachable!("a routine is not emitted"),
             Job::Chunk(band) => emitter.chunk(band, params[4], params[5]),
         }
         emitter.leave(0);
@@ -244,7 +254,11 @@ impl<'a, 'p> Emitter<'a, 'p> {
     /// Calls through the table of links, and returns the result if there is one.
     fn call(&mut self, link: Link, args: &[Value], result: Option<ir::Type>) -> Option<Value> {
         let params: SmallVec<[ir::Type; 6]> = args.iter().map(|&arg| self.type_of(arg)).collect();
-        let signature = self.signatures.entry(self.unit.signature(&params, result));
+        self.call_as(self.unit.signature(&params, result), link, args)
+    }
+
+    fn call_as(&mut self, signature: Signature, link: Link, args: &[Value]) -> Option<Value> {
+        let signature = self.signatures.entry(signature);
         let signature = *signature.or_insert_with_key(|signature| self.b.import_signature(signature.clone()));
         let callee = self.link(link);
         let call = self.b.ins().call_indirect(signature, callee, args);

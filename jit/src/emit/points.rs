@@ -96,25 +96,35 @@ impl Row<'_> {
         }
     }
 
+    /// The negation or multiplication that a sum can do itself, with its operands. The instruction for it then has
+    /// no use, and is dropped.
+    pub fn absorbed(&self, store: usize) -> Option<(Calc, &[usize])> {
+        let value = self.nest.stores[store].value;
+        let sums = matches!(self.modes[store], Mode::Reduce { kind: Reduction::Sum, .. });
+        match &self.nest.exprs[value] {
+            (Expr::Calc(calc @ (Calc::Unary(Unary::Neg) | Calc::Binary(Binary::Mul)), args), elem)
+                if sums && elem.is_float() && self.uses[value] == 1 && self.varies[value] =>
+            {
+                Some((*calc, args))
+            }
+            _ => None,
+        }
+    }
+
     /// `before` with a store's value added or reduced into it.
     fn merge(&self, e: &mut Emitter, store: usize, before: &Lanes, values: &[Lanes], width: usize) -> Lanes {
-        let value = self.nest.stores[store].value;
-        let (expr, elem) = &self.nest.exprs[value];
-        let Mode::Reduce { kind, .. } = self.modes[store] else {
-            return e.zip(before, &values[value], |e, a, b| e.binary(Binary::Add, a, b));
-        };
-        // An instruction whose result goes unused is dropped, so these save one.
-        let absorbs =
-            kind == Reduction::Sum && elem.is_float() && self.uses[value] == 1 && self.varies[value];
-        match expr {
-            Expr::Calc(Calc::Unary(Unary::Neg), args) if absorbs => {
-                e.zip(before, &values[args[0]], |e, a, b| e.binary(Binary::Sub, a, b))
+        let (term, elem) = (&values[self.nest.stores[store].value], self.stores[store].elem);
+        match (self.absorbed(store), self.modes[store]) {
+            (Some((_, &[negated])), _) => {
+                e.zip(before, &values[negated], |e, a, b| e.binary(Binary::Sub, a, b))
             }
-            Expr::Calc(Calc::Binary(Binary::Mul), args) if absorbs && e.unit.host.fma && width > 1 => (0
-                ..before.len())
-                .map(|k| e.b.ins().fma(values[args[0]][k], values[args[1]][k], before[k]))
-                .collect(),
-            _ => e.zip(before, &values[value], |e, total, term| e.combine(kind, *elem, total, term)),
+            (Some((_, &[a, b])), _) if e.unit.host.fma && width > 1 => {
+                (0..before.len()).map(|k| e.b.ins().fma(values[a][k], values[b][k], before[k])).collect()
+            }
+            (_, Mode::Reduce { kind, .. }) => {
+                e.zip(before, term, |e, total, term| e.combine(kind, elem, total, term))
+            }
+            _ => e.zip(before, term, |e, a, b| e.binary(Binary::Add, a, b)),
         }
     }
 

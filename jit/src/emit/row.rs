@@ -2,7 +2,7 @@
 //!
 //! No access reaches past the last point, and none assumes alignment.
 
-use cranelift_codegen::ir::{InstBuilder, Value};
+use cranelift_codegen::ir::Value;
 use gradlift_trace::graph::{Binary, Elem, Reduction};
 use smallvec::{SmallVec, smallvec};
 
@@ -30,6 +30,8 @@ pub struct Row<'n> {
     /// The points per vector step, and the vector steps per turn of the main loop.
     width: usize,
     unroll: usize,
+    /// The points per vector, where a 256-bit routine does the vectors instead.
+    wide: Option<usize>,
     /// The values that hold for the whole nest.
     fixed: Steady,
 }
@@ -85,9 +87,13 @@ impl<'n> Row<'n> {
             totals,
             width: 1,
             unroll: 1,
+            wide: None,
             fixed,
         };
-        if independent && e.unit.host.vectors {
+        if independent && e.unit.host.wide {
+            row.wide = row.wide_width();
+        }
+        if independent && e.unit.host.vectors && row.wide.is_none() {
             row.choose_width();
         }
         for (number, (expr, elem)) in nest.exprs.iter().enumerate() {
@@ -130,16 +136,23 @@ impl<'n> Row<'n> {
 
     pub fn emit(&self, e: &mut Emitter, pointers: &[Value]) {
         let steady = self.steady(e, pointers);
-        let (mut totals, done) = match self.width {
-            1 => (self.identities(e, 1).iter().map(|total| total[0]).collect(), Some(0)),
-            _ => self.vectors(e, pointers, &steady),
+        let mut totals = match (self.wide, self.width) {
+            (Some(width), _) => self.wide_vectors(e, width, pointers, &steady),
+            (None, 1) => self.identities(e, 1).iter().map(|total| total[0]).collect(),
+            (None, _) => self.vectors(e, pointers, &steady),
+        };
+        // How many points the vectors took, where that is known now.
+        let done = match (self.axis.count, self.wide.unwrap_or(self.width)) {
+            (_, 1) => Some(0),
+            (Count::Fixed(count), width) => Some(count / width * width),
+            (Count::Varying { .. }, _) => None,
         };
         let single = |e: &mut Emitter, pointers: &[Value], offset: usize, totals: &[Value]| {
             let mut totals: Vec<Lanes> = totals.iter().map(|&total| smallvec![total]).collect();
             self.evaluate(e, Points { offset, ..Points::single(pointers) }, &steady, &mut totals);
             totals.iter().map(|total| total[0]).collect()
         };
-        let step = self.width * self.unroll;
+        let step = self.wide.unwrap_or(self.width * self.unroll);
         match (self.axis.count, done) {
             (Count::Fixed(count), Some(done)) if count == done => {}
             (Count::Fixed(count), Some(done)) if count == done + 1 => {
@@ -156,7 +169,7 @@ impl<'n> Row<'n> {
                     let from = e.integer(done);
                     e.do_while((from, to, 1), &totals, body)
                 } else {
-                    let from = e.b.ins().band_imm_s(to, -(step as i64));
+                    let from = e.round_down(count, step);
                     e.for_range((from, to, 1), &totals, body)
                 };
             }
@@ -207,8 +220,8 @@ impl<'n> Row<'n> {
         iotas.filter_map(|number| Some((number, self.loads[number]?.data)))
     }
 
-    /// Emits the whole vectors of the row. Returns the totals so far and, if it is fixed, the points done.
-    fn vectors(&self, e: &mut Emitter, pointers: &[Value], steady: &Steady) -> (Vec<Value>, Option<usize>) {
+    /// Emits the whole vectors of the row. Returns the totals so far.
+    fn vectors(&self, e: &mut Emitter, pointers: &[Value], steady: &Steady) -> Vec<Value> {
         let (width, step) = (self.width, self.width * self.unroll);
         let looped = !matches!(self.axis.count, Count::Fixed(count) if count < 2 * step + width);
         let mut totals = vec![self.identities(e, width); if looped { self.unroll } else { 1 }];
@@ -219,11 +232,7 @@ impl<'n> Row<'n> {
         };
         let counters: Vec<Value> = self.counted().map(counter).collect();
         if looped {
-            let end = match self.axis.count {
-                Count::Fixed(count) => e.integer(count / step * step),
-                Count::Varying { value, .. } => e.b.ins().band_imm_s(value, -(step as i64)),
-            };
-            let range = (e.integer(0), end, step);
+            let range = (e.integer(0), e.round_down(self.axis.count, step), step);
             let state: Vec<Value> =
                 counters.iter().chain(totals.iter().flatten().flatten()).copied().collect();
             let restore = |totals: &mut [Vec<Lanes>], state: &[Value]| {
@@ -257,25 +266,20 @@ impl<'n> Row<'n> {
             };
             restore(&mut totals, &state);
         }
-        let done = match self.axis.count {
-            Count::Fixed(count) => {
-                for offset in
-                    (if looped { count / step * step } else { 0 }..count / width * width).step_by(width)
-                {
-                    self.evaluate(
-                        e,
-                        Points { pointers, counters: &counters, offset, width },
-                        steady,
-                        &mut totals[0],
-                    );
-                }
-                Some(count / width * width)
+        if let Count::Fixed(count) = self.axis.count {
+            for offset in (if looped { count / step * step } else { 0 }..count / width * width).step_by(width)
+            {
+                self.evaluate(
+                    e,
+                    Points { pointers, counters: &counters, offset, width },
+                    steady,
+                    &mut totals[0],
+                );
             }
-            Count::Varying { .. } => None,
-        };
+        }
         let fold = |(k, &(number, kind)): (usize, &(usize, Reduction))| {
             e.fold(kind, self.stores[number].elem, totals.iter().flat_map(|copy| copy[k].iter().copied()))
         };
-        (self.totals.iter().enumerate().map(fold).collect(), done)
+        self.totals.iter().enumerate().map(fold).collect()
     }
 }

@@ -49,6 +49,14 @@ impl Emitter<'_, '_> {
         }
     }
 
+    /// The count, rounded down to a multiple of a power of two.
+    pub(super) fn round_down(&mut self, count: Count, step: usize) -> Value {
+        match count {
+            Count::Fixed(count) => self.integer(count / step * step),
+            Count::Varying { value, .. } => self.b.ins().band_imm_s(value, -(step as i64)),
+        }
+    }
+
     pub(super) fn times(&mut self, count: Count, factor: usize) -> Count {
         match count {
             _ if factor == 1 => count,
