@@ -4,4 +4,6 @@ mod api;
 mod backends;
 #[cfg(unix)]
 mod disk_cache;
+mod edges;
+mod laws;
 mod slopes;

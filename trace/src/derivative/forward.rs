@@ -108,13 +108,17 @@ fn step(b: &mut Builder, mode: Mode, op: &Op, args: &[Dual], ty: &Type) -> Dual 
                 b.add(op.clone(), &args, Type::new(b.elem(x), &ty.shape))
             })
         }),
-        Op::Concat(axis) => Some(assembled(b, args, |b, parts| b.concat(parts, *axis))),
+        Op::Concat(axis) => Some(assembled(b, mode, args, |b, parts| b.concat(parts, *axis))),
         Op::Update(window, combine) => {
-            Some(written(b, &Place::Window(window.clone()), *combine, [args[0], args[1]]))
+            Some(written(b, mode, &Place::Window(window.clone()), *combine, [args[0], args[1]]))
         }
-        Op::Scatter(axis, combine) => {
-            Some(written(b, &Place::Rows { axis: *axis, indices: operands[1] }, *combine, [args[0], args[2]]))
-        }
+        Op::Scatter(axis, combine) => Some(written(
+            b,
+            mode,
+            &Place::Rows { axis: *axis, indices: operands[1] },
+            *combine,
+            [args[0], args[2]],
+        )),
         Op::Settle | Op::Barrier => first,
         Op::StopGradient => None,
         Op::Unary(_)
@@ -167,11 +171,19 @@ fn extreme<'a>(
 }
 
 /// The tangent of a tensor that `join` puts together from whole elements of `parts`.
-fn assembled(b: &mut Builder, parts: &[Dual], join: impl Fn(&mut Builder, &[Id]) -> Id) -> Masked {
+fn assembled(
+    b: &mut Builder,
+    mode: Mode,
+    parts: &[Dual],
+    join: impl Fn(&mut Builder, &[Id]) -> Id,
+) -> Masked {
     let value = |part: &Dual| part.tangent.map_or_else(|| b.zero(b.ty(part.value).clone()), |t| t.value);
     let values: Vec<Id> = parts.iter().map(value).collect();
     let tangents = || parts.iter().filter_map(|part| part.tangent);
-    let mask = tangents().any(|t| t.mask.is_some()).then(|| {
+    // A part that has no tangent stays without, as it does in reverse mode: `max([x, 0])` is `maximum(x, 0)`.
+    let partial =
+        mode == Mode::Direct && parts.iter().any(|part| part.tangent.is_none_or(|t| t.mask.is_some()));
+    let mask = partial.then(|| {
         let masks: Vec<Id> = parts.iter().map(|part| support(b, part)).collect();
         join(b, &masks)
     });
@@ -183,9 +195,9 @@ fn support(b: &mut Builder, dual: &Dual) -> Id {
 }
 
 /// The tangent of an update or scatter of `[base, part]`.
-fn written(b: &mut Builder, place: &Place, combine: Combine, args: [Dual; 2]) -> Masked {
+fn written(b: &mut Builder, mode: Mode, place: &Place, combine: Combine, args: [Dual; 2]) -> Masked {
     if combine == Combine::Set {
-        return assembled(b, &args, |b, args| place.write(b, args[0], args[1], combine));
+        return assembled(b, mode, &args, |b, args| place.write(b, args[0], args[1], combine));
     }
     let mask = args.iter().any(|arg| arg.tangent.is_some_and(|t| t.mask.is_some())).then(|| {
         let [base, part] = args.map(|arg| support(b, &arg));

@@ -1,7 +1,7 @@
 //! Reads and writes whose place is known, or does not matter.
 
 use super::movement::normalised;
-use crate::graph::{Binary, Builder, Combine, Id, Op, Scalar, Span, Type};
+use crate::graph::{Binary, Builder, Combine, Elem, Id, Op, Scalar, Span, Type};
 
 /// Casts constant data, or checks it as indices, now rather than on every run.
 pub(super) fn convert_literal(b: &mut Builder, op: &Op, x: Id, ty: &Type) -> Option<Id> {
@@ -39,6 +39,9 @@ pub(super) fn gather(b: &mut Builder, axis: usize, x: Id, indices: Id, ty: &Type
     }
     match b.node(x).op {
         Op::Iota => Some(indices),
+        Op::Scatter(along, Combine::Set) if along == axis && ty.elem == Elem::Bool => {
+            read_back(b, axis, x, indices, ty)
+        }
         // Dropping the indices would drop their check.
         _ if !is_unchecked(b, indices) => None,
         Op::Const(_) => Some(b.resized(x, &ty.shape)),
@@ -47,6 +50,18 @@ pub(super) fn gather(b: &mut Builder, axis: usize, x: Id, indices: Id, ty: &Type
         }
         _ => None,
     }
+}
+
+/// One row of a mask that had one row set, without making the mask. A loop that sets and reads rows of an
+/// array would otherwise make the mask of its tangent whole at each step.
+fn read_back(b: &mut Builder, axis: usize, mask: Id, indices: Id, ty: &Type) -> Option<Id> {
+    let &[base, written, row] = &b.node(mask).args[..] else { return None };
+    if ty.shape[axis] != 1 || b.ty(row) != ty {
+        return None;
+    }
+    let (same, before) = (b.binary(Binary::Eq, indices, written), b.gather(base, indices, axis));
+    let same = b.broadcast(same, &ty.shape);
+    Some(b.select(same, row, before))
 }
 
 pub(super) fn scatter(b: &mut Builder, axis: usize, combine: Combine, args: &[Id]) -> Option<Id> {

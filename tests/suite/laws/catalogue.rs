@@ -1,0 +1,184 @@
+//! Every differentiable op, as a function of a matrix of at least three rows and two columns of numbers between
+//! 0.1 and 0.9.
+
+use gradlift::apply;
+use gradlift::prelude::*;
+
+/// A name and a function.
+pub type Op = (&'static str, fn(Tensor) -> Tensor);
+
+/// A second operand that depends on the first.
+fn other(x: Tensor) -> Tensor {
+    1.0 - 0.9 * x.flip(1) * x
+}
+
+/// A well-conditioned square matrix that is not symmetric.
+fn square(x: Tensor) -> Tensor {
+    x.matmul(other(x).t()) / x.dim(1) as f64 + x.dim(0) as f64 * eye(x.dim(0))
+}
+
+fn z(x: Tensor) -> Tensor {
+    complex(x, other(x))
+}
+
+fn parts(z: Tensor) -> Tensor {
+    z.real() - 0.7 * z.imag()
+}
+
+/// Row numbers that are not known while tracing, with a repeat.
+fn rows(x: Tensor) -> Tensor {
+    (constant([2.0, 0.0, 2.0]) + x.at((0, 0)).floor()).cast(DType::I64)
+}
+
+/// A row number that depends on the data.
+fn row(x: Tensor) -> Tensor {
+    x.at((.., 0)).argmax()
+}
+
+fn first_is_larger(x: Tensor) -> Tensor {
+    x.at((0, 0)).gt(x.at((1, 1)))
+}
+
+fn recurrence(carry: Tensor, row: Tensor) -> (Tensor, Tensor) {
+    ((carry * row).sin() + row, carry * carry.sum().cos())
+}
+
+pub static OPS: &[Op] = &[
+    ("negate", |x| -x),
+    ("add and subtract", |x| x + other(x) - x.flip(0)),
+    ("multiply", |x| x * other(x)),
+    ("square", |x| x * x),
+    ("divide", |x| x / other(x)),
+    ("reciprocals", |x| 1.0 / x + 3.0 / -x + 1e-9 / x + other(x).stop_gradient().ceil() / x),
+    ("abs and sign", |x| (x - 0.5).abs() + (x - 0.5).sign() * x + (3.0 * x).floor()),
+    ("sqrt", |x| x.sqrt()),
+    ("powers", |x| x.pow(other(x)) + x.pow(2.5) + x.powi(-3) + x.full_like(2.0).pow(x)),
+    ("exp and expm1", |x| x.exp() * x.expm1()),
+    ("log and log1p", |x| x.log() * x.log1p()),
+    ("sin, cos and tan", |x| x.sin() + 2.0 * x.cos() + x.tan()),
+    ("asin, acos and atan", |x| x.asin() + 2.0 * x.acos() + x.atan()),
+    ("sinh, cosh and tanh", |x| x.sinh() + 2.0 * x.cosh() + x.tanh()),
+    ("asinh, acosh and atanh", |x| x.asinh() + (x + 1.0).acosh() + x.atanh()),
+    ("sigmoid and softplus", |x| x.sigmoid() * x.softplus()),
+    ("erf, erfc and erfinv", |x| x.erf() + 2.0 * x.erfc() + x.erfinv()),
+    ("gamma", |x| (x + 1.0).lgamma() + (x + 1.0).digamma() + (x + 2.0).polygamma(2)),
+    ("atan2", |x| x.atan2(-other(x))),
+    ("hypot", |x| x.hypot(other(x))),
+    ("logaddexp", |x| x.logaddexp(other(x))),
+    ("maximum and minimum", |x| x.maximum(other(x)) * x.minimum(0.5)),
+    ("relu and clamp", |x| (x - 0.5).relu().exp() * x.clamp(0.3, 0.6)),
+    ("select", |x| select(x.gt(0.5), x.log(), select(x.lt(0.3), x * x, 1.0)) * other(x)),
+    ("select of slices", |x| select(x.at(0).gt(0.5), x.sqrt().at(1), x.exp().at(2)).cumsum(0).sin()),
+    ("slices of a select", |x| concat([(x - 0.5).relu().at(1..), x.at(..1)], 0).exp().at(rows(x))),
+    ("sum and mean", |x| x.sum_axis(0) * x.mean_keepdims(1)),
+    ("prod", |x| x.prod_axis(0) + x.prod_keepdims(1)),
+    ("max and min", |x| x.max_axis(0) * x.min_keepdims(1) + x.max()),
+    ("logsumexp and softmax", |x| x.logsumexp_axis(0) * x.softmax(-1) + x.log_softmax(0)),
+    ("norm", |x| x.norm_axis(0) * x.norm()),
+    ("cumsum", |x| x.cumsum(0) * x.cumsum(1)),
+    ("matmul", |x| x.matmul(other(x).t())),
+    ("matrix and vector", |x| x.matmul(x.at(0)).outer(x.at((.., 1)).matmul(x))),
+    ("batched matmul", |x| stack([x, other(x)], 0).matmul(stack([x.t(), x.t().sin()], 0))),
+    ("einsum", |x| einsum("ij,kj,kl->li", [x, other(x), x])),
+    ("reshape and permute", |x| x.t().reshape(x.shape()) * x),
+    ("slices", |x| x.at((Index::slice(None, None, -2), 1..)).exp()),
+    ("concat, pad and split", |x| {
+        concat([x, x.pad([[0, 0], [1, 2]]).exp()], 1).split([1, x.dim(0) - 1], 0)[1]
+    }),
+    ("diag, tril and trace", |x| square(x).tril() * square(x).diag() + square(x).trace()),
+    ("gather", |x| x.at(rows(x)) * x.at(row(x)) + x.t().take(rows(x), 1).t()),
+    ("scatter_add", |x| x.sin().scatter_add(rows(x), x.at(..3).exp())),
+    ("set", |x| x.sin().set(rows(x), x.at(..3).exp()).set(row(x), x.at(0) * x.at(1)).set((1, 1), x.sum())),
+    ("cholesky", |x| square(x).cholesky()),
+    ("solve", |x| square(x).solve(x)),
+    ("triangular solves", |x| square(x).solve_triangular(x) * square(x).solve_upper_triangular(x)),
+    ("inv", |x| square(x).inv()),
+    ("det and logdet", |x| (square(x) / x.dim(0) as f64).det() + square(x).logdet()),
+    ("lstsq", |x| square(x).at((.., ..2)).lstsq(x)),
+    ("conv2d and pooling", |x| {
+        let (image, filters) = (x.unsqueeze(0).unsqueeze(-1), x.at((..2, ..2)).reshape([2, 1, 1, 2]));
+        image.conv2d(filters, 1, Padding::Same).avg_pool(2) + image.max_pool(2)
+    }),
+    ("complex arithmetic", |x| parts(z(x) * z(x).conj().sin() / (z(x) + 1.0)) + z(x).abs()),
+    ("complex functions", |x| parts(z(x).exp() + z(x).log() * z(x).sqrt() + z(x).cos())),
+    ("complex matmul", |x| parts(z(x).matmul(z(other(x)).herm()))),
+    ("cond", |x| cond(first_is_larger(x), || x.sin() * x.at(0), || x.exp())),
+    ("cond with a constant side", |x| {
+        let y = x.sqrt();
+        cond(first_is_larger(x), || y.matmul(square(x.t())), || x.ones_like()).exp()
+    }),
+    ("nested conds", |x| {
+        let inner = || cond(x.at((2, 0)).gt(0.5), || (x.log(), x), || (x * x, x.cos()));
+        let (p, q) = cond(first_is_larger(x), inner, || (x, x.zeros_like()));
+        p * q + p
+    }),
+    ("scan", |x| {
+        let (last, rows) = scan(recurrence, x.at(0), x);
+        rows * last
+    }),
+    ("repeat with carries that swap", |x| {
+        repeat(
+            4,
+            |(p, q, r): (Tensor, Tensor, Tensor)| (q, (r * x + p).tanh(), r),
+            (x.ones_like(), x.zeros_like(), x),
+        )
+        .0
+    }),
+    ("nested loops", |x| {
+        let column = |i, total| for_loop(x.dim(1), |j, total: Tensor| (total + x.at((i, j))).sin(), total);
+        for_loop(x.dim(0), column, x.sum())
+    }),
+    ("a loop over views", |x| {
+        let wide = concat([x; 12], 1);
+        let read = |i: Tensor| {
+            wide.t().at(i).sum() * wide.at(i).at(i + 1) + wide.flatten().flip(0).at(i) * wide.at(i).at(3)
+        };
+        for_loop(3, |i, total: Tensor| (total * read(i)).cos(), x.mean())
+    }),
+    ("a branch in a loop", |x| {
+        let y = x.sqrt();
+        let step = |i, total: Tensor| cond(x.at((i, 0)).gt(0.5), || total * y.at(i), || total.sin());
+        for_loop(x.dim(0), step, x.at(0))
+    }),
+    ("a select in a loop", |x| {
+        let y = x.log();
+        scan(|total: Tensor, row: Tensor| ((total + row).relu() + 0.6, total.max()), x.at(0), y).1
+    }),
+    ("a loop that fills an array", |x| {
+        for_loop(x.dim(0) - 1, |i, filled: Tensor| filled.set(i + 1, (filled.at(i) * x.at(i)).exp().sin()), x)
+    }),
+    ("a loop under a select", |x| {
+        select(first_is_larger(x), repeat(2, |y: Tensor| (y * x).cos(), x.exp()).sum(), x.sum())
+    }),
+    ("while_loop", |x| {
+        let step = |(total, y): (Tensor, Tensor)| (total + x.at((0, 0)), (y * x + total).sin());
+        while_loop(|(total, _)| total.lt(1.0), step, (x.at((1, 0)), x), 12).1
+    }),
+    ("checkpoint", |x| {
+        apply::checkpoint(|y: Tensor| apply::checkpoint(|y: Tensor| y.tanh() * x, y.exp()).sin(), x * x)
+    }),
+    ("checkpointed loops", |x| {
+        gradlift::scan_checkpointed(
+            recurrence,
+            x.at(0),
+            gradlift::repeat_checkpointed(5, |y: Tensor| (y * x).cos(), x),
+        )
+        .1
+    }),
+    ("custom_jvp", |x| {
+        let rule = |(a, b): (Tensor, Tensor), (da, db): (Tensor, Tensor)| da * b.exp() + a * b.exp() * db;
+        apply::custom_jvp(|(a, b): (Tensor, Tensor)| a * b.exp(), rule, (x, other(x).at(0)))
+    }),
+    ("custom_jvp from a loop's own jvp", |x| {
+        let f = |x: Tensor| repeat(3, |y: Tensor| (y * x).sin(), x);
+        apply::custom_jvp(f, |x, dx| jvp(f, x, dx).1, x)
+    }),
+    ("custom_vjp", |x| {
+        let forward = |x: Tensor| (x.sin().sum_axis(0), x.cos());
+        apply::custom_vjp(|x: Tensor| x.sin().sum_axis(0), forward, |slope, ct| slope * ct, x)
+    }),
+    ("vmap of a cond", |x| {
+        apply::vmap(|row: Tensor| cond(row.at(0).gt(0.5), || row.log(), || x.matmul(row).sum() * row), x, 0)
+    }),
+    ("a gradient", |x| apply::value_and_grad(|y: Tensor| (y.matmul(x.t()).tanh() - 0.3).relu().norm(), x).1),
+];
