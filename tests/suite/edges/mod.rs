@@ -33,8 +33,8 @@ fn derivative(f: Pointwise<'_>, modes: &[bool], x: Tensor) -> Tensor {
     }
 }
 
-/// Asserts that the derivative of this `order` of a pointwise function is `want` at `points`: in every order of
-/// modes, at each of the [`LENGTHS`], and in each of `types`.
+/// Asserts that the derivative of this `order` of a pointwise function is `want` at `points`: in every order
+/// of modes, at each of the [`LENGTHS`], and in each of `types`.
 #[track_caller]
 fn assert_derivative(
     label: &str,

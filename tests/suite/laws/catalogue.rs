@@ -1,5 +1,5 @@
-//! Every differentiable op, as a function of a matrix of at least three rows and two columns of numbers between
-//! 0.1 and 0.9.
+//! Every differentiable op, as a function of a matrix of at least three rows and two columns of numbers
+//! between 0.1 and 0.9.
 
 use gradlift::apply;
 use gradlift::prelude::*;

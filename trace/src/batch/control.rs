@@ -1,7 +1,7 @@
 //! Batches branches, loops and calls.
 //!
-//! Where every row takes the same path, the bodies are batched. Where rows may part ways, each runs on its own
-//! in a loop over the batch, unless the branch is simple enough to become a select.
+//! Where every row takes the same path, the bodies are batched. Where rows may part ways, each runs on its
+//! own in a loop over the batch, unless the branch is simple enough to become a select.
 
 use std::sync::Arc;
 
@@ -41,8 +41,8 @@ fn imported(body: &mut Body, outer: &Builder, args: &[Value]) -> Vec<Value> {
     args.iter().map(|&arg| Value { id: body.import(outer, arg.id), ..arg }).collect()
 }
 
-/// Whether a side can run for rows that do not take it: nothing in it can fail, and the masks of a select keep
-/// its NaNs out of the derivative.
+/// Whether a side can run for rows that do not take it: nothing in it can fail, and the masks of a select
+/// keep its NaNs out of the derivative.
 fn is_harmless(side: &Graph) -> bool {
     side.ids().all(|id| match &side.node(id).op {
         op @ Op::Cond(_) => op.bodies().all(is_harmless),

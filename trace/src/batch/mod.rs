@@ -10,7 +10,8 @@ use smallvec::SmallVec;
 
 use crate::graph::{Args, Builder, Graph, Id, Op};
 
-/// `f` on each of `size` rows. The `batched` arguments, and all the outputs, have the batch as a new first axis.
+/// `f` on each of `size` rows. The `batched` arguments, and all the outputs, have the batch as a new first
+/// axis.
 pub fn batch(b: &mut Builder, f: &Graph, args: &[Id], batched: &[bool], size: usize) -> Vec<Id> {
     let args: Vec<Value> = args.iter().zip(batched).map(|(&id, &batched)| Value { id, batched }).collect();
     let outputs = walk(b, f, &args, size);

@@ -16,8 +16,8 @@ fn check_captures(b: &Builder, captured: &[Dual]) -> Result<()> {
     refuse_unless(b, captured.iter().all(|arg| arg.tangent.is_none()), Obstacle::CapturedTensor)
 }
 
-/// A linear rule is its own derivative with respect to its tangents, at any point. Taking that derivative lets
-/// absent tangents and masks through it, and stages it for reverse mode like any other graph.
+/// A linear rule is its own derivative with respect to its tangents, at any point. Taking that derivative
+/// lets absent tangents and masks through it, and stages it for reverse mode like any other graph.
 pub(super) fn jvp(
     b: &mut Builder,
     mode: Mode,

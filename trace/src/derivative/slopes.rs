@@ -1,4 +1,5 @@
-//! The derivative of each elementwise op: the tangent of its result `y`, from its operands and their tangents.
+//! The derivative of each elementwise op: the tangent of its result `y`, from its operands and their
+//! tangents.
 //!
 //! A constant factor comes last, so that reverse mode meets it first and folds it into a constant seed.
 
@@ -106,8 +107,9 @@ pub(super) fn math<'a>(func: Func, args: &[Operand<'a>], y: Known<'a>) -> Tangen
     }
 }
 
-/// Whether `a` is the larger in size, the smaller over the larger, and the larger. Slopes written in that ratio
-/// do not overflow, and their own derivatives do not cancel as that of `a / hypot(a, b)` does near an axis.
+/// Whether `a` is the larger in size, the smaller over the larger, and the larger. Slopes written in that
+/// ratio do not overflow, and their own derivatives do not cancel as that of `a / hypot(a, b)` does near an
+/// axis.
 fn octant<'a>(a: Known<'a>, b: Known<'a>) -> (Known<'a>, Known<'a>, Known<'a>) {
     let steep = b.unary(Unary::Abs).binary(Binary::Lt, a.unary(Unary::Abs));
     let larger = steep.select(a, b);

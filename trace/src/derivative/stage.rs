@@ -209,8 +209,8 @@ pub(super) fn looped(b: &mut Builder, looped: &Loop, args: &[Dual]) -> Result<Ve
     Ok(paired(&results, &present, tangents))
 }
 
-/// Nothing can be saved from a loop that has no bound. That is an error only if a cotangent reaches it, so its
-/// tangents come from a loop that the transposition will refuse.
+/// Nothing can be saved from a loop that has no bound. That is an error only if a cotangent reaches it, so
+/// its tangents come from a loop that the transposition will refuse.
 fn unbounded(b: &mut Builder, looped: &Loop, args: &[Dual]) -> Result<Vec<Dual>> {
     let alone = forward_control::looped(
         b,

@@ -25,8 +25,8 @@ impl Body {
         self.builder.input(ty.clone())
     }
 
-    /// The node here for the node `id` of `outer`. Constants that hold no data, and broadcasts, are made again
-    /// inside, where the simplifier can see them.
+    /// The node here for the node `id` of `outer`. Constants that hold no data, and broadcasts, are made
+    /// again inside, where the simplifier can see them.
     pub fn import(&mut self, outer: &Builder, id: Id) -> Id {
         let (node, ty) = (outer.node(id), outer.ty(id));
         match node.op {

@@ -130,8 +130,9 @@ impl Builder {
         self.several(Op::Call(Arc::new(Call { body: body.graph, rule: Rule::Checkpoint })), &operands)
     }
 
-    /// The results of `body` on `args`. `tangent` takes `(arg.., tangent of each arg..)` and gives the tangent
-    /// of each result. Tangents have the types of their values; those that are not floats are ignored.
+    /// The results of `body` on `args`. `tangent` takes `(arg.., tangent of each arg..)` and gives the
+    /// tangent of each result. Tangents have the types of their values; those that are not floats are
+    /// ignored.
     pub fn custom_jvp(&mut self, args: &[Id], body: Closure, tangent: Closure) -> Vec<Id> {
         let captured = union(&[&body, &tangent]);
         let body = self.widened(body, args.len(), &captured);
@@ -151,8 +152,8 @@ impl Builder {
         self.several(Op::Call(Arc::new(Call { body, rule })), &operands)
     }
 
-    /// The graph of `closure` with an input for each of `captured`, which holds all that it captured, after its
-    /// first `at` parameters.
+    /// The graph of `closure` with an input for each of `captured`, which holds all that it captured, after
+    /// its first `at` parameters.
     fn widened(&self, closure: Closure, at: usize, captured: &[Id]) -> Graph {
         let parameters = closure.parameters();
         if at == parameters && closure.captured == captured {

@@ -1,5 +1,5 @@
-//! Finds where a NaN or infinity in a result was made. Each such element carries its origin along, so one that
-//! is not chosen by a select, or that sits in an untaken branch, is never reported.
+//! Finds where a NaN or infinity in a result was made. Each such element carries its origin along, so one
+//! that is not chosen by a select, or that sits in an untaken branch, is never reported.
 
 use std::rc::Rc;
 use std::sync::atomic::AtomicBool;

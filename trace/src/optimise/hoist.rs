@@ -9,7 +9,8 @@ fn is_free(op: &Op) -> bool {
     matches!(op, Const(_) | Zero | Basis | Iota | Reshape | Permute(_) | Broadcast | Slice(_) | Settle)
 }
 
-/// Adds the invariant work of `body`, whose last inputs are the nodes `invariants`, to `b`, and gives the rest.
+/// Adds the invariant work of `body`, whose last inputs are the nodes `invariants`, to `b`, and gives the
+/// rest.
 pub(super) fn hoist(b: &mut Builder, body: &Graph, invariants: &[Id]) -> Closure {
     let varying = body.inputs().len() - invariants.len();
     let mut outside: Vec<Option<Id>> = Vec::with_capacity(body.len());

@@ -1,8 +1,8 @@
 //! Prepares a graph for a back end.
 //!
-//! The result has no [`Op::Call`] and no [`Op::StopGradient`]. Every carry, stack, result and operand of a loop
-//! or branch is used, constants sit in the bodies that read them, a branch on a constant is gone, and what
-//! a loop would compute alike at every step is computed before it, unless it can fail.
+//! The result has no [`Op::Call`] and no [`Op::StopGradient`]. Every carry, stack, result and operand of a
+//! loop or branch is used, constants sit in the bodies that read them, a branch on a constant is gone, and
+//! what a loop would compute alike at every step is computed before it, unless it can fail.
 
 mod branch;
 mod hoist;

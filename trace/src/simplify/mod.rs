@@ -2,8 +2,8 @@
 //!
 //! Every rewrite holds bit for bit, for NaN, the infinities and -0 too, with three exceptions that the
 //! semantics allow: sums may be reordered, the zeros of [`Op::Zero`] may be dropped, and
-//! [`Builder::assume_finite`] admits what holds for finite values. A node that would fail is left to fail when
-//! it runs, since it may never run.
+//! [`Builder::assume_finite`] admits what holds for finite values. A node that would fail is left to fail
+//! when it runs, since it may never run.
 
 mod arithmetic;
 mod contraction;
