@@ -93,3 +93,13 @@ fn a_checkpoint_is_computed_again() {
     let lines = gradient_graph(|x| apply::checkpoint(|x: Tensor| x.exp().exp(), x).square().sum(), &[100]);
     assert_eq!((count(&lines, "= exp"), count(&lines, "= barrier")), (4, 1));
 }
+
+/// Each level's carry depends on `x` only from its second step on, so each analysis visits each body twice.
+#[test]
+fn nesting_loops_does_not_double_the_work_at_each_level() {
+    fn nested(depth: usize, x: Tensor) -> Tensor {
+        let inner = || if depth == 0 { x.sin() } else { nested(depth - 1, x) };
+        repeat(2, |(sum, last): (Tensor, Tensor)| (sum + last, inner()), (zeros(()), zeros(()))).0
+    }
+    assert!(count(&gradient_graph(|x| nested(24, x), &[]), "= loop") <= 4 * 25);
+}

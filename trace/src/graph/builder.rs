@@ -143,6 +143,6 @@ impl Builder {
         });
         nodes.shrink_to_fit();
         let outputs = outputs.iter().map(|id| renamed[id.index()]).collect();
-        Graph { nodes, types, inputs, outputs, hash: Default::default() }
+        Graph { nodes, types, inputs, outputs, ..Graph::default() }
     }
 }

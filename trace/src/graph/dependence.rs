@@ -1,14 +1,43 @@
 //! What depends on what, through loops and branches, and what can fail.
 
+use std::sync::{Mutex, PoisonError};
+
+use hashbrown::HashMap;
+
 use super::{Binary, Elem, Graph, Id, Loop, Op, Rule};
 
 /// The ways in which one value can bear on another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Influence {
     /// In any way, the choice of a branch and the length of a loop included.
     Value,
     /// Through floats, where no [`Op::StopGradient`] is in the way.
     Derivative,
+}
+
+/// Marks to follow through a graph: from its inputs, or from its outputs.
+#[derive(Debug, PartialEq, Eq, Hash)]
+enum Question {
+    Forward(Vec<bool>, Influence),
+    Backward(Vec<bool>, Influence),
+}
+
+/// The answers that a body has given. Each loop asks its body until the answer settles, so without them the time
+/// would double with each level of nesting.
+#[derive(Debug, Default)]
+pub(super) struct Answers(Mutex<HashMap<Question, Vec<bool>>>);
+
+impl Answers {
+    fn get_or(&self, question: Question, work_out: impl FnOnce() -> Vec<bool>) -> Vec<bool> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(question).or_insert_with(work_out).clone()
+    }
+}
+
+/// A copy of a graph may be changed, so it starts with none.
+impl Clone for Answers {
+    fn clone(&self) -> Answers {
+        Answers::default()
+    }
 }
 
 impl Graph {
@@ -31,9 +60,19 @@ impl Graph {
     }
 
     /// For each output, whether one of the `marked` inputs bears on it.
-    pub(crate) fn reached(&self, marked: &[bool], influence: Influence) -> Vec<bool> {
+    fn reached(&self, marked: &[bool], influence: Influence) -> Vec<bool> {
+        self.answers.get_or(Question::Forward(marked.to_vec(), influence), || self.spread(marked, influence))
+    }
+
+    /// For each input, whether the `wanted` outputs need it.
+    fn inputs_needed(&self, wanted: &[bool], influence: Influence) -> Vec<bool> {
+        self.answers
+            .get_or(Question::Backward(wanted.to_vec(), influence), || self.demand(wanted, influence).inputs)
+    }
+
+    fn spread(&self, marked: &[bool], influence: Influence) -> Vec<bool> {
         let mut marks = vec![false; self.len()];
-        let mut results = hashbrown::HashMap::new();
+        let mut results = HashMap::new();
         for id in self.ids() {
             let node = self.node(id);
             let any = node.args.iter().any(|arg| marks[arg.index()]);
@@ -62,7 +101,7 @@ impl Graph {
         let mut demand = Demand {
             nodes: vec![false; self.len()],
             inputs: vec![false; self.inputs.len()],
-            results: hashbrown::HashMap::new(),
+            results: HashMap::new(),
         };
         for (id, _) in self.outputs.iter().zip(wanted).filter(|(_, wanted)| **wanted) {
             demand.nodes[id.index()] = true;
@@ -103,12 +142,12 @@ pub(crate) struct Demand {
     /// For each input, whether it is needed.
     pub inputs: Vec<bool>,
     /// For each needed node that has several results, which of them are read.
-    pub results: hashbrown::HashMap<Id, Vec<bool>>,
+    pub results: HashMap<Id, Vec<bool>>,
 }
 
 impl Op {
     /// For each result of an op with a body, whether one of the `marked` operands bears on it.
-    pub(crate) fn reached(&self, marked: &[bool], influence: Influence) -> Vec<bool> {
+    fn reached(&self, marked: &[bool], influence: Influence) -> Vec<bool> {
         let all = || vec![true; self.results()];
         match self {
             Op::Cond(_) if marked[0] => all(),
@@ -134,9 +173,11 @@ impl Op {
     fn demand(&self, wanted: &[bool], influence: Influence) -> Vec<bool> {
         match self {
             Op::Cond(cond) => {
-                let (then, otherwise) =
-                    (cond.then.demand(wanted, influence), cond.otherwise.demand(wanted, influence));
-                [vec![true], either(then.inputs, &otherwise.inputs)].concat()
+                let (then, otherwise) = (
+                    cond.then.inputs_needed(wanted, influence),
+                    cond.otherwise.inputs_needed(wanted, influence),
+                );
+                [vec![true], either(then, &otherwise)].concat()
             }
             Op::Loop(looped) => {
                 let (outputs, mut inputs) = looped.demand(wanted, influence);
@@ -145,7 +186,7 @@ impl Op {
                 inputs
             }
             Op::Call(call) if influence == Influence::Value || call.rule == Rule::Checkpoint => {
-                call.body.demand(wanted, influence).inputs
+                call.body.inputs_needed(wanted, influence)
             }
             Op::Call(call) => vec![true; call.body.inputs.len()],
             _ => unreachable!("{self:?} has no body"),
@@ -173,7 +214,7 @@ impl Loop {
             outputs[0] = true;
         }
         loop {
-            let inputs = self.body.demand(&outputs, influence).inputs;
+            let inputs = self.body.inputs_needed(&outputs, influence);
             if !grow(&mut outputs[..self.carries], &inputs[1..]) {
                 return (outputs, inputs);
             }

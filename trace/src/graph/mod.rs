@@ -98,6 +98,7 @@ pub struct Graph {
     outputs: Vec<Id>,
     /// The structural hash of a finished graph.
     hash: OnceLock<u64>,
+    answers: dependence::Answers,
 }
 
 impl Graph {
@@ -151,7 +152,7 @@ impl Graph {
             }
         }
         let inputs = order.iter().map(|&old| self.inputs[old].clone()).collect();
-        Graph { inputs, hash: OnceLock::new(), ..self }
+        Graph { inputs, nodes: self.nodes, types: self.types, outputs: self.outputs, ..Graph::default() }
     }
 
     /// For each node, whether one of `roots` depends on it.
