@@ -62,10 +62,30 @@ fn walk(b: &mut Builder, mode: Mode, f: &Graph, inputs: &[Dual]) -> Result<Vec<D
                 results.insert(id, control(b, mode, op, &args)?);
                 Dual::constant(id)
             }
+            _ if let Some(x) = cubed(f, id).map(|x| duals[x.index()]).filter(|x| x.tangent.is_some()) => {
+                cube(b, mode, x)
+            }
             op => step(b, mode, op, &args, f.ty(id)),
         });
     }
     Ok(f.outputs().iter().map(|id| duals[id.index()]).collect())
+}
+
+/// The `x` of a node that is `x * (x * x)`.
+fn cubed(f: &Graph, id: Id) -> Option<Id> {
+    let factors = |id: Id| (f.node(id).op == Op::Binary(Binary::Mul)).then(|| &f.node(id).args[..]);
+    let &[a, b] = factors(id)? else { return None };
+    [(a, b), (b, a)].into_iter().find_map(|(x, square)| (factors(square)? == [x, x]).then_some(x))
+}
+
+/// The product rule would take twice the operations, each waiting for the one before.
+fn cube(b: &mut Builder, mode: Mode, x: Dual) -> Dual {
+    let square = b.binary(Binary::Mul, x.value, x.value);
+    let value = b.binary(Binary::Mul, x.value, square);
+    b.site = b.site.derivative();
+    let page = Page { builder: RefCell::new(b), mode };
+    let tangent = (page.dual(x).1 * (page.known(square) * 3.0)).masked;
+    Dual { value, tangent: tangent.and_then(|t| t.present(b)) }
 }
 
 fn control(b: &mut Builder, mode: Mode, op: &Op, args: &[Dual]) -> Result<Vec<Dual>> {
