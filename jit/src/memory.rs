@@ -13,6 +13,9 @@ use crate::loops::{Buf, Effect, Home, Program, Reg, Step};
 /// The most scratch memory that a kernel may plan for. No address arithmetic can overflow below it.
 const MOST_BYTES: usize = 1 << 44;
 const ALIGN: usize = 64;
+/// Smaller buffers are kept apart. One of them between two arrays of a whole number of pages would put the stores
+/// to the second just ahead of the loads from the first in the low address bits, which stalls those loads.
+const SMALL: usize = 512;
 
 /// Where everything in the scratch memory is.
 pub struct Layout {
@@ -70,17 +73,18 @@ pub fn plan(program: &Program) -> Result<Layout, CompileError> {
     let slots: HashMap<Reg, usize> =
         crossing.enumerate().map(|(slot, (reg, _))| (Reg(reg as u32), 8 * slot)).collect();
     let mut offsets = vec![0; program.buffers.len()];
-    let mut pack = |home: Home, start: usize| {
+    let mut pack = |home: Home, sizes: &dyn Fn(usize) -> bool, start: usize| {
         let buffers =
             (0..program.buffers.len() as u32).map(Buf).filter(|&buf| program.buffer(buf).home == home);
         let requests = buffers.filter_map(|buf| {
             let bytes = program.buffer(buf).len.saturating_mul(program.buffer(buf).elem.size());
-            Some((survey.lifetime(buf)?, bytes, buf))
+            Some((survey.lifetime(buf).filter(|_| sizes(bytes))?, bytes, buf))
         });
         allocate(requests.collect(), start, &mut offsets)
     };
-    let shared_bytes = pack(Home::Scratch, (8 * slots.len()).next_multiple_of(ALIGN))?;
-    let block_bytes = pack(Home::Block, 0)?;
+    let small_end = pack(Home::Scratch, &|bytes| bytes < SMALL, (8 * slots.len()).next_multiple_of(ALIGN))?;
+    let shared_bytes = pack(Home::Scratch, &|bytes| bytes >= SMALL, small_end)?;
+    let block_bytes = pack(Home::Block, &|_| true, 0)?;
     Ok(Layout { offsets, slots, shared_bytes, block_bytes, parallel: survey.parallel })
 }
 

@@ -147,7 +147,8 @@ impl Step {
     /// How many times the step goes over a tensor. A band counts once.
     pub fn passes(&self) -> usize {
         match self {
-            Step::Nest(_) | Step::Map(_) | Step::Product(_) | Step::Factor(_) | Step::Band(_) => 1,
+            Step::Nest(nest) => usize::from(!nest.auxiliary),
+            Step::Map(_) | Step::Product(_) | Step::Factor(_) | Step::Band(_) => 1,
             _ => self.bodies().flatten().map(Step::passes).sum(),
         }
     }

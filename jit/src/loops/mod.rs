@@ -227,6 +227,8 @@ pub struct Nest {
     pub stores: Vec<Store>,
     /// An axis along which a point reads what the point before it stored.
     pub recurrence: Option<usize>,
+    /// Whether it only starts or finishes the totals of a band.
+    pub auxiliary: bool,
 }
 
 impl Nest {
@@ -238,7 +240,7 @@ impl Nest {
     /// The nest that stores one expression at every point of a place.
     pub fn assign(extents: &[usize], to: Place, expr: Expr, elem: Elem) -> Nest {
         let store = Store { access: to.into(), value: 0, mode: Mode::Set };
-        Nest { extents: extents.into(), exprs: vec![(expr, elem)], stores: vec![store], recurrence: None }
+        Nest { extents: extents.into(), exprs: vec![(expr, elem)], stores: vec![store], ..Nest::default() }
     }
 }
 

@@ -38,7 +38,9 @@ pub fn divide(program: &mut Program, mut members: Vec<Step>, extent: usize, uses
     let total_len =
         totals(&mut members, program, false).iter().map(|(place, _)| program.buffer(place.buf).len).sum();
     let chunk_rows = chunk_rows(&members, extent, block, total_len);
-    if chunk_rows.is_none() && (members.len() == 1 || extent <= block + block / 2) {
+    // Products alone block their work themselves.
+    let alone = members.len() == 1 || members.iter().all(|step| matches!(step, Step::Product(_)));
+    if chunk_rows.is_none() && (alone || extent <= block + block / 2) {
         return members;
     }
     for (&buf, rows) in &buffers {
@@ -161,7 +163,10 @@ fn totals<'s>(members: &'s mut [Step], program: &Program, resume: bool) -> Vec<(
 fn fill(program: &Program, buf: Buf, kind: Reduction) -> Step {
     let (len, elem) = (program.buffer(buf).len, program.buffer(buf).elem);
     let start = Expr::Scalar(Atom::Const(identity(kind, elem)));
-    Step::Nest(Box::new(Nest::assign(&[len], Place::dense(buf, &[len]), start, elem)))
+    Step::Nest(Box::new(Nest {
+        auxiliary: true,
+        ..Nest::assign(&[len], Place::dense(buf, &[len]), start, elem)
+    }))
 }
 
 /// Gives each chunk a partial result of its own in place of `total`, and returns the step that combines them.
@@ -182,5 +187,5 @@ fn split_total(program: &mut Program, total: &mut Place, kind: Reduction, chunks
     let terms = Expr::Load(Place::dense(partials, &[chunks.count, pitch]).into());
     let mut nest = Nest::assign(&[chunks.count, len], target, terms, elem);
     nest.stores[0].mode = Mode::Reduce { kind, fresh: true };
-    Step::Nest(Box::new(nest))
+    Step::Nest(Box::new(Nest { auxiliary: true, ..nest }))
 }

@@ -4,11 +4,13 @@
 //! The new nodes are hash-consed and simplified again, so a 4x4 product becomes register code, the zeros of a
 //! Jacobian's seeds vanish, and no loop is left with a short axis to vectorise. Each value is held as
 //! [`Pieces`]. An op keeps the cuts of its operands, within [`Limits`], and adds the natural cut of its shape.
+//! Last, the edges of each [`stencil`] are unrolled likewise.
 
 mod control;
 mod movement;
 mod pieces;
 mod reduce;
+mod stencil;
 
 use std::rc::Rc;
 
@@ -86,7 +88,9 @@ impl<'g> Unroller<'g> {
     }
 
     fn finish(self, outputs: &[Id]) -> Graph {
-        self.builder.finish_keeping(outputs, &self.checks)
+        let next = self.builder.nested();
+        let graph = self.builder.finish_keeping(outputs, &self.checks);
+        stencil::fuse(&graph, next).unwrap_or(graph)
     }
 
     fn run(&mut self, inputs: &[Pieces]) {

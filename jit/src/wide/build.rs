@@ -152,6 +152,11 @@ impl Builder {
     }
 
     fn float_binary(&mut self, binary: Binary, elem: Elem, a: Operand, b: Operand) -> Operand {
+        // Doubling by addition gives the same bits, and leaves the multipliers, which are the busier units, free.
+        let two = self.constant(Scalar::from_f64(elem, 2.0));
+        if binary == Binary::Mul && b == two {
+            return self.two(twin(op::ADD, elem), a, a);
+        }
         let twins = match binary {
             Binary::Add => op::ADD,
             Binary::Sub => op::SUB,
