@@ -14,7 +14,10 @@ const MAX_REWRITES: u32 = 12;
 #[derive(Default)]
 pub struct Builder {
     graph: Graph,
-    /// Each node with the upper half of its hash, so that growing the table hashes nothing again.
+    /// For each node, the first to have it as its newest operand. Most nodes are found here, in memory that
+    /// was just used, and are never hashed.
+    first_users: Vec<Option<Id>>,
+    /// Each other node with the upper half of its hash, so that growing the table hashes nothing again.
     table: HashTable<(Id, u32)>,
     types: HashMap<Type, u32>,
     hasher: DefaultHashBuilder,
@@ -90,19 +93,28 @@ impl Builder {
                 types.len() as u32 - 1
             }),
         };
-        let half = (self.hasher.hash_one((&op, args, ty)) >> 32) as u32;
-        let spread = |half: u32| u64::from(half) << 32 | u64::from(half);
         let nodes = &mut self.graph.nodes;
-        let same = |&(id, other): &(Id, u32)| {
+        let is_it = |id: Id| {
             let node = &nodes[id.index()];
-            other == half && node.ty == ty && node.args[..] == *args && node.op == op
+            node.ty == ty && node.args[..] == *args && node.op == op
         };
-        if let Some(&(id, _)) = self.table.find(spread(half), same) {
-            return id;
-        }
         let id = Id::new(nodes.len());
+        match args.iter().max().map(|newest| &mut self.first_users[newest.index()]) {
+            Some(first @ None) => *first = Some(id),
+            Some(&mut Some(first)) if is_it(first) => return first,
+            _ => {
+                let half = (self.hasher.hash_one((&op, args, ty)) >> 32) as u32;
+                let spread = |half: u32| u64::from(half) << 32 | u64::from(half);
+                if let Some(&(found, _)) =
+                    self.table.find(spread(half), |&(id, other)| other == half && is_it(id))
+                {
+                    return found;
+                }
+                self.table.insert_unique(spread(half), (id, half), |&(_, half)| spread(half));
+            }
+        }
         nodes.push(Node { op, args: args.into(), site: self.site, ty });
-        self.table.insert_unique(spread(half), (id, half), |&(_, half)| spread(half));
+        self.first_users.push(None);
         id
     }
 
