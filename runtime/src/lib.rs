@@ -5,6 +5,7 @@ mod borrow;
 mod dtype;
 mod error;
 mod fault;
+mod pages;
 
 pub use array::{Array, Blank, Words, element_count};
 pub use borrow::{Extent, Inputs, Outputs, Raw, View, ViewMut, Writable, bits};
@@ -14,3 +15,4 @@ pub use fault::{Fault, FaultKind};
 pub use gradlift_linalg as linalg;
 pub use gradlift_math as math;
 pub use gradlift_threads as threads;
+pub use pages::prefer_huge_pages;

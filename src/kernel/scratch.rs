@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::fmt;
 use std::ptr::NonNull;
 
-use gradlift_runtime::{Result, out_of_memory};
+use gradlift_runtime::{Result, out_of_memory, prefer_huge_pages};
 
 /// A cache line, which is the alignment that kernels ask for.
 #[repr(align(64))]
@@ -58,6 +58,7 @@ impl Scratch {
             // SAFETY: the size is not zero.
             self.memory = NonNull::new(unsafe { alloc(layout) }).ok_or_else(|| out_of_memory(bytes))?.cast();
             self.bytes = bytes;
+            prefer_huge_pages(self.address(), bytes);
         }
         Ok(())
     }

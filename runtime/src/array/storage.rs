@@ -111,6 +111,7 @@ impl Blank {
             with_element!(dtype, E => {
                 let mut elements = Vec::<E>::new();
                 elements.try_reserve_exact(count).map_err(|_| out_of_memory(bytes))?;
+                crate::prefer_huge_pages(elements.as_mut_ptr().cast(), bytes);
                 Storage::Shared(Arc::new(elements))
             })
         };
