@@ -6,11 +6,10 @@
 use std::sync::Arc;
 
 use gradlift_runtime::linalg::Linalg;
-use gradlift_trace::graph::{Cond, Elem, Func, Loop, Shape, Site};
+use gradlift_trace::graph::{Cond, Elem, Func, Loop, Range, Shape, Site};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::range::Range;
 use crate::loops::{Atom, Buf, Calc, Mode, Strides, points};
 
 /// A value of a flow. Operands have smaller numbers than their users.
@@ -125,7 +124,7 @@ pub struct Control {
     pub form: Form,
     pub site: Site,
     /// The trip count or the condition, and then what the bodies take.
-    pub operands: Vec<(View, Option<Range>)>,
+    pub operands: Vec<(View, Range)>,
     /// For each result, the operand whose memory it takes over. That operand is a `Claim`.
     pub reuses: Vec<Option<usize>>,
 }

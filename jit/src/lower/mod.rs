@@ -5,15 +5,13 @@ mod control;
 pub mod flow;
 mod memory;
 mod ops;
-pub mod range;
 mod views;
 
-use gradlift_trace::graph::{Binary, Elem, Graph, Id, Op, Scalar, Shape, Type};
+use gradlift_trace::graph::{Binary, Elem, Graph, Id, Op, Range, Scalar, Shape, Type};
 use hashbrown::HashMap;
 
 use crate::loops::{Affine, Atom, Buf, Calc, Home, Mode, Program, Strides, dense_strides};
 use flow::{Flow, Kind, Source, Val, View};
-use range::{Range, range_of};
 
 /// Where an input of a region is.
 #[derive(Clone, Debug)]
@@ -22,17 +20,17 @@ pub struct Binding {
     pub at: Affine,
     /// Whether the region may change it. Then it is a whole dense buffer.
     pub owned: bool,
-    pub range: Option<Range>,
+    pub range: Range,
 }
 
 impl Binding {
-    pub fn scalar(atom: Atom, range: Option<Range>) -> Binding {
+    pub fn scalar(atom: Atom, range: Range) -> Binding {
         Binding { source: Source::Scalar(atom), at: Affine::default(), owned: false, range }
     }
 
     pub fn dense(buf: Buf, shape: &[usize], owned: bool) -> Binding {
         let at = Affine { strides: dense_strides(shape), ..Affine::default() };
-        Binding { source: Source::Memory(buf), at, owned, range: None }
+        Binding { source: Source::Memory(buf), at, owned, range: Range::ANY }
     }
 }
 
@@ -93,9 +91,9 @@ pub fn lower(program: &mut Program, graph: &Graph, inputs: &[Binding], dests: &[
     for id in graph.ids() {
         let range = match graph.node(id).op {
             Op::Input(number) => inputs[number as usize].range,
-            _ => range_of(graph, id, |arg| pass.range(arg)),
+            _ => Range::of(graph, id, |arg| pass.range(arg)),
         };
-        pass.ranges.extend(range.map(|range| (id, range)));
+        pass.ranges.extend((range != Range::ANY).then_some((id, range)));
         let view = pass.node(id, inputs);
         let scalar = view.strides.is_empty() && pass.flow.is_scalar(view.source);
         pass.lowered.push(if scalar {
@@ -172,8 +170,8 @@ impl Lowering<'_> {
         }
     }
 
-    fn range(&self, id: Id) -> Option<Range> {
-        self.ranges.get(&id).copied()
+    fn range(&self, id: Id) -> Range {
+        self.ranges.get(&id).copied().unwrap_or(Range::ANY)
     }
 
     /// A value from outside that never changes.

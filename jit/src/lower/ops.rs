@@ -51,7 +51,7 @@ impl Lowering<'_> {
 
     /// Indices into an axis, checked unless their range shows them to be valid.
     pub(super) fn index(&mut self, indices: Id, len: usize, site: Site) -> View {
-        if self.range(indices).is_some_and(|range| range.indexes(len)) {
+        if self.range(indices).indexes(len) {
             return self.view(indices);
         }
         let ty = Type::new(Elem::I64, &self.graph.ty(indices).shape);

@@ -1,12 +1,11 @@
 //! Writes loops and branches, and schedules their bodies.
 
-use gradlift_trace::graph::{self, Binary, Cond, Elem, Scalar};
+use gradlift_trace::graph::{self, Binary, Cond, Elem, Range, Scalar};
 use hashbrown::HashMap;
 
 use super::{Writer, schedule_region};
 use crate::loops::{Atom, Branch, Calc, Carry, Home, Loop, Reg, Step};
 use crate::lower::flow::{Control, Form, Kind, Source, Val};
-use crate::lower::range::Range;
 use crate::lower::{Binding, Dest};
 
 /// The results of a loop or branch that something reads, by number.
@@ -19,13 +18,13 @@ impl Writer<'_> {
             _ => None,
         };
         let wanted: Wanted = self.usage.users(val).iter().filter_map(result).collect();
-        let bind = |(view, range): &(_, Option<Range>)| {
+        let bind = |(view, range): &(_, Range)| {
             let at = self.affine(view);
             Binding { source: self.source(view.source), at, owned: false, range: *range }
         };
         let mut inputs: Vec<Binding> = control.operands.iter().map(bind).collect();
         for &operand in control.reuses.iter().flatten() {
-            inputs[operand] = Binding { owned: true, range: None, ..inputs[operand].clone() };
+            inputs[operand] = Binding { owned: true, range: Range::ANY, ..inputs[operand].clone() };
         }
         let head = self.atom(control.operands[0].0.source);
         let step = match &control.form {
@@ -63,8 +62,8 @@ impl Writer<'_> {
         wanted: &Wanted,
     ) -> Loop {
         let step = self.program.new_reg(Elem::I64);
-        let most = inputs[0].range.map_or(from.capacity, |range| from.capacity.min(range.1.max(0) as usize));
-        inputs[0] = Binding::scalar(Atom::Reg(step), Some(Range::below(most)));
+        let most = from.capacity.min(inputs[0].range.1.max(0) as usize);
+        inputs[0] = Binding::scalar(Atom::Reg(step), Range::below(most));
         let (mut carries, mut dests, mut body) = (Vec::new(), Vec::new(), Vec::new());
         let mut shifts = HashMap::new();
         for (number, &id) in from.body.outputs().iter().enumerate() {
@@ -84,7 +83,7 @@ impl Writer<'_> {
                 let initial = self.atom(control.operands[1 + number].0.source);
                 let (inside, after) =
                     (self.program.new_reg(ty.elem), self.result_register(wanted, number, ty.elem));
-                inputs[1 + number] = Binding::scalar(Atom::Reg(inside), None);
+                inputs[1 + number] = Binding::scalar(Atom::Reg(inside), Range::ANY);
                 carries.push(Carry { initial, inside, next: initial, after });
                 Dest::Register
             } else {

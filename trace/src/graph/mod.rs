@@ -13,6 +13,7 @@ mod elementwise;
 mod identity;
 mod op;
 mod print;
+mod range;
 mod typed;
 mod types;
 mod verify;
@@ -24,6 +25,7 @@ pub use control::Closure;
 pub(crate) use dependence::Influence;
 pub use elementwise::{Binary, Func, Unary};
 pub use op::{Axes, Call, Combine, Cond, Linalg, Literal, Loop, Op, Reduction, Rule, Span, Window};
+pub use range::Range;
 pub use types::{Elem, Scalar, Shape, Type};
 
 use std::sync::OnceLock;

@@ -1,7 +1,20 @@
 //! Reads and writes whose place is known, or does not matter.
 
 use super::movement::normalised;
-use crate::graph::{Binary, Builder, Combine, Elem, Id, Op, Scalar, Span, Type};
+use crate::graph::{Binary, Builder, Combine, Elem, Id, Op, Range, Scalar, Span, Type};
+
+/// How many operands deep the bounds of an index are looked for.
+pub(super) const RANGE_DEPTH: u32 = 6;
+
+/// Bounds on the elements of `id`, whatever the inputs are.
+pub(super) fn range(b: &Builder, id: Id, depth: u32) -> Range {
+    match (&b.node(id).op, b.steps) {
+        (Op::Input(0), Some(steps)) => Range::below(steps),
+        _ => Range::of(b.graph(), id, |arg| {
+            depth.checked_sub(1).map_or(Range::ANY, |depth| range(b, arg, depth))
+        }),
+    }
+}
 
 /// Casts constant data, or checks it as indices, now rather than on every run.
 pub(super) fn convert_literal(b: &mut Builder, op: &Op, x: Id, ty: &Type) -> Option<Id> {

@@ -10,7 +10,6 @@ mod contraction;
 mod indexing;
 mod logic;
 mod movement;
-mod range;
 
 use smallvec::SmallVec;
 
@@ -81,7 +80,7 @@ fn elementwise(b: &mut Builder, op: &Op, args: &[Id], ty: &Type) -> Option<Id> {
         Op::Math(func) => arithmetic::math(b, func, args),
         Op::Select => logic::select(b, args[0], args[1], args[2]),
         Op::Cast if b.elem(args[0]) == ty.elem => Some(args[0]),
-        Op::Index { len } if range::is_below(b, args[0], len) => Some(args[0]),
+        Op::Index { len } if indexing::range(b, args[0], indexing::RANGE_DEPTH).indexes(len) => Some(args[0]),
         _ => indexing::convert_literal(b, op, args[0], ty),
     };
     if simpler.is_some() || ty.shape.is_empty() {
