@@ -2,6 +2,7 @@
 
 mod api;
 mod backends;
+mod compiler;
 #[cfg(unix)]
 mod disk_cache;
 mod edges;

@@ -20,6 +20,8 @@ const PRODUCT_ROWS: usize = 64;
 const CHUNK_CYCLES: usize = 100_000;
 const LEAST_CHUNKS: usize = 6;
 const MOST_CHUNKS: usize = 32;
+/// Where the partial results of the chunks would have more elements than this, there are fewer chunks.
+const PARTIALS: usize = 1 << 16;
 
 /// How the members touch one buffer.
 struct Rows {
@@ -131,7 +133,8 @@ fn chunk_rows(members: &[Step], extent: usize, block: usize, totals: usize) -> O
         cycles = cycles.saturating_add(points(step.domain()).saturating_mul(eighths) / 8);
     }
     let affordable = cycles / CHUNK_CYCLES.max(totals.saturating_mul(32));
-    let rows = extent.div_ceil(affordable.clamp(1, MOST_CHUNKS)).next_multiple_of(block);
+    let most = (PARTIALS / totals.max(1)).clamp(LEAST_CHUNKS + 2, MOST_CHUNKS);
+    let rows = extent.div_ceil(affordable.clamp(1, most)).next_multiple_of(block);
     (affordable >= LEAST_CHUNKS && rows < extent).then_some(rows)
 }
 

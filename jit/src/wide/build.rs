@@ -16,7 +16,10 @@ pub type Parts = SmallVec<[Operand; 2]>;
 /// Whether [`Builder::calc`] can do `calc` from an operand of one type to a result of another.
 pub fn supports(calc: Calc, from: Elem, to: Elem) -> bool {
     match calc {
-        Calc::Cast => from.is_float() && to.is_float() || from == Elem::Bool,
+        Calc::Cast => matches!(
+            (from, to),
+            (Elem::F32 | Elem::F64, Elem::F32 | Elem::F64) | (Elem::I64, Elem::F64) | (Elem::Bool, _)
+        ),
         Calc::Unary(Unary::Abs) | Calc::Binary(Binary::Mul) => from.is_float(),
         Calc::Unary(_) | Calc::Binary(_) | Calc::Select => true,
         Calc::Divide(_) | Calc::Index { .. } => false,
@@ -184,6 +187,20 @@ impl Builder {
         self.two(twin(twins, elem), a, b)
     }
 
+    /// AVX2 has no such conversion. Each half of the integer becomes the mantissa of a float, exactly; the offsets
+    /// that this adds cancel exactly too, so the one rounding is that of the last addition.
+    fn integer_to_float(&mut self, x: Operand) -> Operand {
+        let [low_base, high_base] = [1u128 << 52, (1 << 84) + (1 << 63)].map(|value| value as f64);
+        let floats = [low_base, high_base, low_base + high_base];
+        let [low_base, high_base, bases] =
+            floats.map(|value| self.constant(Scalar::from_f64(Elem::F64, value)));
+        let [low_bits, half] = [0xffff_ffff, 32].map(|value| self.constant(Scalar::I64(value)));
+        let (low, high) = (self.two(op::AND, x, low_bits), self.two(op::SHIFT_RIGHT, x, half));
+        let (low, high) = (self.two(op::OR, low, low_base), self.two(op::XOR, high, high_base));
+        let high = self.two(twin(op::SUB, Elem::F64), high, bases);
+        self.two(twin(op::ADD, Elem::F64), high, low)
+    }
+
     /// `opcode` on the low half of `x` and on its high half.
     fn halves(&mut self, opcode: Opcode, x: Operand) -> Parts {
         let high = self.two(op::HIGH_HALF, x, x);
@@ -231,6 +248,7 @@ impl Builder {
                 let (masks, one) = (self.mask(x, vectors), self.constant(Scalar::from_f64(to, 1.0)));
                 masks.into_iter().map(|mask| self.two(op::AND, mask, one)).collect()
             }
+            (_, Elem::I64) => x.iter().map(|&x| self.integer_to_float(x)).collect(),
             (_, Elem::F32) => self.halves(op::PROMOTE, x[0]),
             _ => {
                 let [low, high] = [x[0], x[1]].map(|half| self.one(op::DEMOTE, half));
