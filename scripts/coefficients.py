@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import mpmath as mp  # type: ignore[import-untyped]
+import mpmath as mp
 
 Real: TypeAlias = Any  # mpmath has no type annotations.
 Function: TypeAlias = Callable[[Real], Real]

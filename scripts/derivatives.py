@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import mpmath as mp  # type: ignore[import-untyped]
+import mpmath as mp
 from reference import Function, beside_a_zero, drawn, erfc, exact, functions, polygamma, sigmoid
 from sampling import F32, F64, Format, Real
 

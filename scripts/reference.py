@@ -13,9 +13,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import mpmath as mp  # type: ignore[import-untyped]
+import mpmath as mp
 import numpy as np
-import scipy.special as sp  # type: ignore[import-untyped]
+import scipy.special as sp
 from sampling import F32, F64, Format, Real
 
 OUTPUT = Path(__file__).resolve().parent.parent / "runtime/math/tests/routines/reference.txt"
