@@ -5,7 +5,7 @@ use gradlift_trace::record::TensorType;
 use gradlift_trace::tensor::Tensor;
 use num_complex::Complex;
 
-/// Data that a jitted function can take where its parameter has the type `T`. It is borrowed, never copied.
+/// Data that a jitted function can take where its parameter has the type `T`. It is borrowed, not copied.
 ///
 /// | for | pass |
 /// | --- | --- |
@@ -13,7 +13,8 @@ use num_complex::Complex;
 /// | a tuple, `Vec`, Rust array or `Option` | the same of arguments |
 /// | a `#[derive(Tree)]` struct | the same struct of arguments |
 ///
-/// A reference to any of these will do as well.
+/// A reference to any of these will do as well. With the features `ndarray`, `nalgebra` and `faer`, so will those
+/// crates' arrays, which are copied unless they are dense and row-major.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed for `{T}`",
     label = "this does not match the function's parameters",
@@ -36,8 +37,30 @@ pub trait Argument<T> {
 pub enum Part<'a> {
     /// The data for one tensor.
     Leaf(View<'a>),
+    /// The same as the rows of a matrix, whose shape is stored nowhere that a view could borrow it from.
+    Rows(View<'a>, [usize; 2]),
+    /// The same in a layout that code cannot read.
+    Scattered(&'a dyn Scattered),
     /// The length of a `Vec` or an `Option`.
     Length(usize),
+}
+
+/// Another crate's array, which has to be copied into row-major order.
+pub trait Scattered {
+    /// The copy.
+    fn gathered(&self) -> Array;
+}
+
+impl Part<'_> {
+    /// Gives `f` the buffer of a part that has one in place.
+    #[inline(always)]
+    pub(crate) fn buffer(&self, f: impl FnOnce(Raw)) {
+        match self {
+            Part::Leaf(view) => f(Raw::of(*view)),
+            Part::Rows(view, shape) => f(Raw { extent: Extent::Shaped(shape), ..Raw::of(*view) }),
+            Part::Scattered(_) | Part::Length(_) => {}
+        }
+    }
 }
 
 /// The type of a leaf, if its shape fits its data.
@@ -61,10 +84,9 @@ pub(crate) fn is_consistent(raw: Raw) -> bool {
 /// The type of each leaf of `args`.
 pub(crate) fn types_of<T>(args: &impl Argument<T>) -> Result<Vec<TensorType>> {
     let mut types = Vec::new();
-    args.describe(&mut |part| {
-        if let Part::Leaf(view) = part {
-            types.push(type_of(Raw::of(view)));
-        }
+    args.describe(&mut |part| match part {
+        Part::Scattered(array) => types.push(type_of(Raw::of(array.gathered().view()))),
+        part => part.buffer(|buffer| types.push(type_of(buffer))),
     });
     types.into_iter().collect()
 }

@@ -5,6 +5,7 @@ mod borrow;
 mod dtype;
 mod error;
 mod fault;
+mod interop;
 mod pages;
 
 pub use array::{Array, Blank, Words, element_count};

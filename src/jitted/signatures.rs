@@ -1,9 +1,10 @@
 //! What a jitted function remembers of the signatures that it has been called with.
 
 use std::mem::MaybeUninit;
+use std::rc::Rc;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
-use gradlift_runtime::Raw;
+use gradlift_runtime::{Array, Raw};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
@@ -25,8 +26,11 @@ const MOST_BUFFERS: usize = 64;
 pub(super) type Room = [MaybeUninit<*mut u8>; MOST_BUFFERS];
 
 /// The structure, types and shapes of some arguments. Different ones have different words.
-#[derive(PartialEq)]
-pub(super) struct Signature(SmallVec<[usize; 32]>);
+pub(super) struct Signature {
+    words: SmallVec<[usize; 32]>,
+    /// The arguments that had to be copied. A small array holds its elements inline, so it must not move.
+    _copies: Vec<Rc<Array>>,
+}
 
 impl Signature {
     /// Starts a list. No leaf starts with this word.
@@ -34,32 +38,54 @@ impl Signature {
     /// A leaf whose shape does not fit its data. No function is traced for one.
     const MISFIT: usize = usize::MAX - 1;
 
-    /// The signature of `args`, each of whose buffers `leaf` gets.
-    pub fn of<T>(args: &impl Argument<T>, leaf: impl FnMut(Raw)) -> Signature {
-        let mut words = SmallVec::new();
-        Signature::spell(args, |word| words.push(word), leaf);
-        Signature(words)
+    /// The signature of `args`, each of whose buffers `leaf` gets. They last as long as both do.
+    pub fn of<T>(args: &impl Argument<T>, mut leaf: impl FnMut(Raw)) -> Signature {
+        let (mut words, mut copies) = (SmallVec::new(), Vec::new());
+        args.describe(&mut |part| {
+            let Part::Scattered(array) = part else {
+                return Signature::spell_part(part, |word| words.push(word), &mut leaf);
+            };
+            let copy = Rc::new(array.gathered());
+            Signature::spell_part(Part::Leaf(copy.view()), |word| words.push(word), &mut leaf);
+            copies.push(copy);
+        });
+        Signature { words, _copies: copies }
     }
 
+    /// As `of`, but it copies nothing: arguments that need a copy are spelled as no signature is.
     #[inline(always)]
     fn spell<T>(args: &impl Argument<T>, mut word: impl FnMut(usize), mut leaf: impl FnMut(Raw)) {
         // `identity` is there because only a closure that is an argument can have an attribute.
         args.describe(&mut std::convert::identity(
             #[inline(always)]
-            |part: Part| match part {
-                Part::Length(len) => {
-                    word(Signature::LENGTH);
-                    word(len);
-                }
-                Part::Leaf(view) => {
-                    let raw = Raw::of(view);
+            |part: Part| Signature::spell_part(part, &mut word, &mut leaf),
+        ));
+    }
+
+    #[inline(always)]
+    fn spell_part(part: Part, mut word: impl FnMut(usize), mut leaf: impl FnMut(Raw)) {
+        match part {
+            Part::Length(len) => {
+                word(Signature::LENGTH);
+                word(len);
+            }
+            Part::Scattered(_) => word(Signature::MISFIT),
+            Part::Leaf(_) | Part::Rows(..) => part.buffer(
+                #[inline(always)]
+                |raw| {
                     let head = raw.shape().len() << 4 | raw.dtype as usize;
                     word(if is_consistent(raw) { head } else { Signature::MISFIT });
                     raw.shape().iter().for_each(|&extent| word(extent));
                     leaf(raw);
-                }
-            },
-        ));
+                },
+            ),
+        }
+    }
+}
+
+impl PartialEq for Signature {
+    fn eq(&self, other: &Signature) -> bool {
+        self.words == other.words
     }
 }
 
@@ -129,7 +155,7 @@ impl<R> Signatures<R> {
 
     pub fn find(&self, signature: &Signature) -> Option<Ready<R>> {
         let recent = &mut *self.lock();
-        let entry = recent.entries.get_mut(&signature.0[..])?;
+        let entry = recent.entries.get_mut(&signature.words[..])?;
         let ready = (entry.traced.clone(), entry.code.upgrade()?);
         ready.1.touch();
         recent.clock += 1;
@@ -138,7 +164,7 @@ impl<R> Signatures<R> {
             && entry.traced.program.buffer_count() <= MOST_BUFFERS
             && let Some(free) = self.pinned.iter().find(|slot| slot.get().is_none())
         {
-            free.get_or_init(|| (signature.0[..].into(), ready.clone()));
+            free.get_or_init(|| (signature.words[..].into(), ready.clone()));
         }
         Some(ready)
     }
@@ -157,6 +183,6 @@ impl<R> Signatures<R> {
         recent.clock += 1;
         let entry =
             Entry { traced: traced.clone(), code: Arc::downgrade(code), calls: 0, last_call: recent.clock };
-        recent.entries.insert(signature.0[..].into(), entry);
+        recent.entries.insert(signature.words[..].into(), entry);
     }
 }

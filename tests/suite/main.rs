@@ -6,5 +6,6 @@ mod compiler;
 #[cfg(unix)]
 mod disk_cache;
 mod edges;
+mod interop;
 mod laws;
 mod slopes;

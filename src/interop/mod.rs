@@ -1,0 +1,20 @@
+//! Other crates' arrays and solvers, each behind the cargo feature of its name. None is on by default.
+//!
+//! | feature | what it adds |
+//! | --- | --- |
+//! | `ndarray`, `nalgebra`, `faer` | their arrays as [`Argument`](crate::Argument)s, and `From` and `TryFrom` between them and [`Array`](crate::Array) |
+//! | `serde` | `Serialize` and `Deserialize` for `Array` |
+//! | `argmin` | `Objective`: a function's cost, gradient, Hessian and Jacobian |
+//! | `nuts-rs` | `LogDensity`: a function to sample from |
+
+#[cfg(feature = "argmin")]
+mod argmin;
+#[cfg(any(feature = "faer", feature = "nalgebra", feature = "ndarray"))]
+mod arrays;
+#[cfg(feature = "nuts-rs")]
+mod nuts;
+
+#[cfg(feature = "argmin")]
+pub use argmin::Objective;
+#[cfg(feature = "nuts-rs")]
+pub use nuts::{DensityError, LogDensity};
