@@ -10,7 +10,7 @@ use gradlift::prelude::*;
 const FEATURES: usize = 30;
 const STEPS: usize = 1000;
 
-#[derive(Tree, Clone)]
+#[derive(Tree, Clone, Copy)]
 struct Model<T> {
     weights: T,
     bias: T,
@@ -52,7 +52,7 @@ fn fit() -> Result<(f64, f64), Box<dyn Error>> {
 
     // One kernel has the loss, its gradient and the step downhill.
     let step = jit(|model: Model<Tensor>, x: Tensor, y: Tensor| {
-        let (value, gradient) = value_and_grad(loss)(model.clone(), x, y);
+        let (value, gradient) = value_and_grad(loss)(model, x, y);
         (value, model.zip_leaves(&gradient, |parameter, slope| parameter - 0.5 * slope))
     });
     let mut model = Model { weights: Array::from([0.0; FEATURES]), bias: Array::from(0.0) };
