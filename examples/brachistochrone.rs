@@ -43,7 +43,7 @@ fn fastest() -> gradlift::Result<(Array, f64)> {
         let damped = |damping: Tensor| (speeds - (curvature + damping * eye(PIECES - 1)).solve(slope)).abs();
         let trials = vmap(damped)(constant([0.0, 1e-4, 1e-3, 1e-2, 1e-1, 1.0]));
         let times = vmap(time)(trials);
-        (trials.at((-times).argmax()), times.min())
+        (trials.at(times.argmin()), times.min())
     });
     let mut speeds = straight.call(())?;
     let mut best = jit(time).call(&speeds)?.item()?;
@@ -76,6 +76,6 @@ fn approaches_the_cycloid() {
     let (speeds, time) = fastest().unwrap();
     assert!((0.0..1e-3).contains(&(time - TURN / GRAVITY.sqrt())), "{time}");
     let [_, heights] = jit(wire).call(speeds).unwrap();
-    let lowest = heights.to_vec().into_iter().fold(0.0, f64::min);
+    let lowest = heights.iter().fold(0.0, f64::min);
     assert!((lowest + 2.0).abs() < 5e-3, "{lowest}");
 }

@@ -44,8 +44,7 @@ fn fit() -> Result<(f64, f64), Box<dyn Error>> {
     println!("{} biopsies to learn from, {} held out, {FEATURES} measurements each\n", y.len(), held_y.len());
 
     let standardise = jit(|x: Tensor, held: Tensor| {
-        let mean = x.mean_axis(0);
-        let deviation = (x - mean).square().mean_axis(0).sqrt();
+        let (mean, deviation) = (x.mean_axis(0), x.std_axis(0));
         ((x - mean) / deviation, (held - mean) / deviation)
     });
     let (x, held_x) = standardise.call((&x, &held_x))?;

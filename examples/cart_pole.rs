@@ -42,7 +42,7 @@ fn simulate(forces: Tensor) -> Tensor {
 
 /// The best forces, their effort, and how far they end from the goal.
 fn optimise() -> gradlift::Result<(Array, f64, f64)> {
-    let miss = |forces: Tensor| simulate(forces).at(-1) - constant(GOAL);
+    let miss = |forces: Tensor| simulate(forces).at(-1) - GOAL;
     // Go part of the way to the smallest forces that would reach the goal if the simulator were linear.
     let improve = jit(|forces: Tensor| {
         let slopes = jacrev(miss)(forces);

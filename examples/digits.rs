@@ -80,8 +80,7 @@ fn train(reports: i64) -> Result<(Vec<f64>, f64), Box<dyn Error>> {
     let cells = cells.map(str::parse).collect::<Result<Vec<f32>, _>>()?;
     let rows = |held: bool| {
         let numbered = cells.chunks(65).enumerate().filter(|(number, _)| (number % 5 == 0) == held);
-        let chosen: Vec<f32> = numbered.flat_map(|(_, row)| row.iter().copied()).collect();
-        Array::new(&chosen[..], [chosen.len() / 65, 65])
+        Array::from_rows(numbered.map(|(_, row)| row))
     };
     let (lessons, held) = (rows(false)?, rows(true)?);
 
@@ -99,8 +98,8 @@ fn train(reports: i64) -> Result<(Vec<f64>, f64), Box<dyn Error>> {
         let losses;
         (training, losses) = learn.call((&training, &lessons, seed))?;
         accuracy = score.call((&training.network, &held))?.item()?;
-        history.extend(losses.to_vec());
-        let recent = losses.to_vec().iter().sum::<f64>() / STEPS_PER_REPORT as f64;
+        history.extend(losses.iter());
+        let recent = losses.iter().sum::<f64>() / STEPS_PER_REPORT as f64;
         println!(
             "step {:>4}   loss {recent:.4}   held-out accuracy {:.1}%",
             training.steps,

@@ -33,7 +33,7 @@ fn log_posterior(point: Tensor) -> Tensor {
     let normal = |z: Tensor| -0.5 * z.square().sum();
     // The second term is from the change of variable to the logarithm.
     let half_cauchy = -(spread / 5.0).square().log1p() + point.at(1);
-    let likelihood = normal((constant(EFFECTS) - schools) / constant(ERRORS));
+    let likelihood = normal((EFFECTS - schools) / ERRORS);
     normal(mean / 5.0) + half_cauchy + normal(point.at(2..)) + likelihood
 }
 
@@ -65,7 +65,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let (mean, grid) = (draws.mean_axis(0), linspace(-9.75, 24.75, 70));
         let histogram =
             |column| (draws.at((.., column)).unsqueeze(1) - grid).abs().lt(0.25).mean_axis(0) / 0.5;
-        [mean, (draws - mean).square().mean_axis(0).sqrt(), grid, histogram(0), histogram(1), histogram(2)]
+        [mean, draws.std_axis(0), grid, histogram(0), histogram(1), histogram(2)]
     });
     let [means, deviations, grid, mean, spread, school] =
         summarise.call(sample(10_000)?)?.map(|a| a.to_vec());
@@ -81,8 +81,5 @@ fn main() -> Result<(), Box<dyn Error>> {
 #[test]
 fn agrees_with_the_published_posterior() {
     let means = jit(|draws: Tensor| draws.mean_axis(0)).call(sample(1500).unwrap()).unwrap();
-    assert!(
-        means.to_vec().iter().zip(PUBLISHED).all(|(ours, theirs)| (ours - theirs).abs() < 0.4),
-        "{means}"
-    );
+    assert!(means.iter().zip(PUBLISHED).all(|(ours, theirs)| (ours - theirs).abs() < 0.4), "{means}");
 }

@@ -15,7 +15,7 @@ const POINTS: usize = 97;
 /// The x and the y of the end of each link.
 fn joints(angles: Tensor) -> [Tensor; 2] {
     let headings = angles.cumsum(-1);
-    [headings.cos(), headings.sin()].map(|part| (constant(LINKS) * part).cumsum(-1))
+    [headings.cos(), headings.sin()].map(|part| (LINKS * part).cumsum(-1))
 }
 
 /// The pen's x, y and heading.

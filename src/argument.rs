@@ -1,6 +1,6 @@
 //! Data as the arguments of a jitted function.
 
-use gradlift_runtime::{Array, Element, Error, ErrorKind, Extent, Raw, Result, View, element_count};
+use gradlift_runtime::{Array, Element, Error, ErrorKind, Extent, Raw, Result, Row, View, element_count};
 use gradlift_trace::record::TensorType;
 use gradlift_trace::tensor::Tensor;
 use num_complex::Complex;
@@ -9,7 +9,7 @@ use num_complex::Complex;
 ///
 /// | for | pass |
 /// | --- | --- |
-/// | a [`Tensor`] | a number; an [`Array`] or a [`View`]; a slice, `Vec` or Rust array of numbers; `(&data, [rows, columns])` |
+/// | a [`Tensor`] | a number; an [`Array`] or a [`View`]; a slice, `Vec` or Rust array of numbers, or of rows such as `[f64; 3]`; `(&data, [rows, columns])` |
 /// | a tuple, `Vec`, Rust array or `Option` | the same of arguments |
 /// | a `#[derive(Tree)]` struct | the same struct of arguments |
 ///
@@ -21,6 +21,7 @@ use num_complex::Complex;
     note = "pass one argument as itself and several as a tuple",
     note = "a `Tensor` takes a number, an `Array`, a slice, a `Vec` or `(&data, [rows, columns])` of f32, f64, \
             Complex, i64 or bool",
+    note = "the only integer type is i64, so write `n as i64`",
     note = "inside another trace, call a jitted function on tensors as `f(x)`"
 )]
 pub trait Argument<T> {
@@ -91,12 +92,18 @@ pub(crate) fn types_of<T>(args: &impl Argument<T>) -> Result<Vec<TensorType>> {
     types.into_iter().collect()
 }
 
+#[inline(always)]
+fn list<R: Row>(list: &[R]) -> Part<'_> {
+    let view = R::elements(list);
+    R::WIDTH.map_or(Part::Leaf(view), |width| Part::Rows(view, [list.len(), width]))
+}
+
 macro_rules! leaves {
-    ($([$($generics:tt)*] $ty:ty, |$this:ident| $view:expr;)*) => {$(
+    ($([$($generics:tt)*] $ty:ty, |$this:ident| $part:expr;)*) => {$(
         impl<$($generics)*> Argument<Tensor> for $ty {
             #[inline(always)]
             fn describe<'a>(&'a $this, sink: &mut impl FnMut(Part<'a>)) {
-                sink(Part::Leaf($view));
+                sink($part);
             }
 
             fn traced(&self, next: &mut impl FnMut() -> Tensor) -> Tensor {
@@ -106,20 +113,20 @@ macro_rules! leaves {
     )*};
 }
 leaves! {
-    [] f32, |self| View::scalar(self);
-    [] f64, |self| View::scalar(self);
-    [] Complex<f32>, |self| View::scalar(self);
-    [] Complex<f64>, |self| View::scalar(self);
-    [] i64, |self| View::scalar(self);
-    [] bool, |self| View::scalar(self);
-    [] Array, |self| self.view();
-    [] View<'_>, |self| *self;
-    [E: Element] [E], |self| View::flat(self);
-    [E: Element] Vec<E>, |self| View::flat(self);
-    [E: Element, const N: usize] [E; N], |self| View::flat(self);
-    [E: Element, const R: usize] (&[E], [usize; R]), |self| View::new(self.0, &self.1);
-    [E: Element, const R: usize] (&Vec<E>, [usize; R]), |self| View::new(self.0, &self.1);
-    [E: Element, const N: usize, const R: usize] (&[E; N], [usize; R]), |self| View::new(self.0, &self.1);
+    [] f32, |self| Part::Leaf(View::scalar(self));
+    [] f64, |self| Part::Leaf(View::scalar(self));
+    [] Complex<f32>, |self| Part::Leaf(View::scalar(self));
+    [] Complex<f64>, |self| Part::Leaf(View::scalar(self));
+    [] i64, |self| Part::Leaf(View::scalar(self));
+    [] bool, |self| Part::Leaf(View::scalar(self));
+    [] Array, |self| Part::Leaf(self.view());
+    [] View<'_>, |self| Part::Leaf(*self);
+    [R: Row] [R], |self| list(self);
+    [R: Row] Vec<R>, |self| list(self);
+    [R: Row, const N: usize] [R; N], |self| list(self);
+    [E: Element, const R: usize] (&[E], [usize; R]), |self| Part::Leaf(View::new(self.0, &self.1));
+    [E: Element, const R: usize] (&Vec<E>, [usize; R]), |self| Part::Leaf(View::new(self.0, &self.1));
+    [E: Element, const N: usize, const R: usize] (&[E; N], [usize; R]), |self| Part::Leaf(View::new(self.0, &self.1));
 }
 
 macro_rules! references {

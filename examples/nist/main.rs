@@ -42,7 +42,7 @@ fn levenberg_marquardt(residuals: impl Fn(Tensor) -> Tensor + Sync, start: Tenso
 
 /// The fewest leading digits in which two lists agree, up to the 11 that NIST certifies.
 fn digits(found: &Array, certified: &[f64]) -> f64 {
-    let errors = found.to_vec().into_iter().zip(certified).map(|(ours, right)| (ours / right - 1.0).abs());
+    let errors = found.iter().zip(certified).map(|(ours, right)| (ours / right - 1.0).abs());
     errors.map(|error| if error < 1.0 { -error.log10() } else { 0.0 }).fold(11.0, f64::min)
 }
 

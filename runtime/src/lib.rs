@@ -9,7 +9,7 @@ mod interop;
 mod pages;
 
 pub use array::{Array, Blank, Words, element_count};
-pub use borrow::{Extent, Inputs, Outputs, Raw, View, ViewMut, Writable, bits};
+pub use borrow::{Extent, Inputs, Outputs, Raw, Row, View, ViewMut, Writable, bits};
 pub use dtype::{DType, Element};
 pub use error::{Error, ErrorKind, Origin, Result, here, out_of_memory};
 pub use fault::{Fault, FaultKind};

@@ -115,15 +115,19 @@ impl Array {
         }
     }
 
-    /// A copy of the elements, of any type, as `f64`. A complex element gives its real part and then its
-    /// imaginary part.
-    pub fn to_vec(&self) -> Vec<f64> {
+    /// The elements, of any type, as `f64`. A complex element gives its real part and then its imaginary part.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = f64> {
         let convert = match self.dtype.real() {
             DType::F32 => |bits| f64::from(f32::from_bits(bits as u32)),
             DType::F64 => f64::from_bits,
             _ => |bits| bits as i64 as f64,
         };
-        crate::bits(self.view()).map(convert).collect()
+        crate::bits(self.view()).map(convert)
+    }
+
+    /// A copy of what [`iter`](Array::iter) gives.
+    pub fn to_vec(&self) -> Vec<f64> {
+        self.iter().collect()
     }
 
     /// The only element of a real array, as `f64`.

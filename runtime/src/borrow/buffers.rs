@@ -3,7 +3,7 @@
 use num_complex::Complex;
 
 use super::{View, ViewMut};
-use crate::Array;
+use crate::{Array, Element};
 
 /// What a kernel reads: one buffer for each tensor of the function's arguments, in order.
 ///
@@ -59,6 +59,38 @@ pub trait Writable {
         Self: Sized,
     {
         list.iter_mut().for_each(|item| item.expose(sink));
+    }
+}
+
+/// What a list that stands for one tensor holds: numbers for a vector, or Rust arrays of them for a matrix.
+#[diagnostic::on_unimplemented(
+    message = "a tensor cannot be a list of `{Self}`",
+    note = "the element types are `f32`, `f64`, `Complex<f32>`, `Complex<f64>`, `i64` and `bool`",
+    note = "for a list of `Vec`s, use `Array::from_rows`"
+)]
+pub trait Row: Sized {
+    /// The number of columns, for a matrix.
+    const WIDTH: Option<usize>;
+
+    /// All the numbers of a list.
+    fn elements(list: &[Self]) -> View<'_>;
+}
+
+impl<E: Element> Row for E {
+    const WIDTH: Option<usize> = None;
+
+    #[inline(always)]
+    fn elements(list: &[E]) -> View<'_> {
+        View::flat(list)
+    }
+}
+
+impl<E: Element, const N: usize> Row for [E; N] {
+    const WIDTH: Option<usize> = Some(N);
+
+    #[inline(always)]
+    fn elements(list: &[Self]) -> View<'_> {
+        View::flat(list.as_flattened())
     }
 }
 

@@ -3,5 +3,5 @@
 mod buffers;
 mod view;
 
-pub use buffers::{Inputs, Outputs, Writable};
+pub use buffers::{Inputs, Outputs, Row, Writable};
 pub use view::{Extent, Raw, View, ViewMut, bits};

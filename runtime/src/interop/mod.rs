@@ -15,11 +15,4 @@ impl crate::Array {
     fn foreign<E: crate::Element>(elements: Vec<E>, shape: &[usize]) -> Self {
         Self::new(elements, shape).expect("an array in memory has as many elements as its shape")
     }
-
-    /// The error for an array whose shape a `target` cannot have.
-    #[track_caller]
-    fn misfit(&self, target: &str) -> crate::Error {
-        let message = format!("cannot convert {}{:?} to {target}", self.dtype(), self.shape());
-        crate::here(crate::Error::new(crate::ErrorKind::Shape, message))
-    }
 }

@@ -3,6 +3,7 @@
 mod arrays;
 mod bad_input;
 mod complex;
+mod conveniences;
 mod functions;
 mod indexing;
 mod kernels;

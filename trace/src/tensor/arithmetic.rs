@@ -82,7 +82,7 @@ fn operator(kind: Binary, a: Term, b: Term) -> Tensor {
 }
 
 macro_rules! operators {
-    ($($Trait:ident $method:ident $Assign:ident $assign:ident $kind:ident [$($left:ty),*];)*) => {$(
+    ($($Trait:ident $method:ident $Assign:ident $assign:ident $kind:ident [$($([const $N:ident])? for $left:ty),*];)*) => {$(
         impl<R: Operand> ops::$Trait<R> for Tensor {
             type Output = Tensor;
             #[track_caller]
@@ -98,7 +98,7 @@ macro_rules! operators {
             }
         }
 
-        $(impl ops::$Trait<Tensor> for $left {
+        $(impl<$(const $N: usize)?> ops::$Trait<Tensor> for $left {
             type Output = Tensor;
             #[track_caller]
             fn $method(self, other: Tensor) -> Tensor {
@@ -109,10 +109,10 @@ macro_rules! operators {
 }
 // One float and one integer type on the left: with two, the type of `(0.5 * x).sum()` could not be inferred.
 operators! {
-    Add add AddAssign add_assign Add [f64, i64, Complex<f64>];
-    Sub sub SubAssign sub_assign Sub [f64, i64, Complex<f64>];
-    Mul mul MulAssign mul_assign Mul [f64, i64, Complex<f64>];
-    Div div DivAssign div_assign Div [f64, i64, Complex<f64>];
+    Add add AddAssign add_assign Add [for f64, for i64, for Complex<f64>, [const N] for [f64; N]];
+    Sub sub SubAssign sub_assign Sub [for f64, for i64, for Complex<f64>, [const N] for [f64; N]];
+    Mul mul MulAssign mul_assign Mul [for f64, for i64, for Complex<f64>, [const N] for [f64; N]];
+    Div div DivAssign div_assign Div [for f64, for i64, for Complex<f64>, [const N] for [f64; N]];
     BitAnd bitand BitAndAssign bitand_assign And [];
     BitOr bitor BitOrAssign bitor_assign Or [];
     BitXor bitxor BitXorAssign bitxor_assign Xor [];
@@ -196,6 +196,7 @@ impl Tensor {
 
     /// `self` to the power of `exponent`. A plain whole number is handled as by [`powi`](Tensor::powi).
     #[track_caller]
+    #[doc(alias = "powf")]
     pub fn pow(self, exponent: impl Operand) -> Tensor {
         compose(|| {
             if let Some(whole) = exponent.term().whole() {

@@ -52,6 +52,8 @@ conversions! {
     [I: Int] &[I], |list| Index(Pick::List(list.iter().map(|at| at.widen()).collect()));
     [I: Int, const N: usize] [I; N], |list| list[..].into();
     [I: Int] Vec<I>, |list| list[..].into();
+    [I: Int, const N: usize] &[I; N], |list| list[..].into();
+    [I: Int] &Vec<I>, |list| list[..].into();
 }
 
 /// An [`Index`] for each of the first axes: one alone, a tuple of them, or a `Vec<Index>`.

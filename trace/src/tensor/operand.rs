@@ -1,14 +1,15 @@
 //! Tensors and plain numbers as operands, and how they are brought to one type and shape.
 
-use gradlift_runtime::{DType, Result};
+use gradlift_runtime::{DType, Element, Result};
 use num_complex::Complex;
 
 use super::Tensor;
 use super::dims::{Widen, broadcast_shapes};
 use crate::graph::{Builder, Elem, Id, Scalar, Shape};
-use crate::record::{TensorType, Trace, Value, build, check_size, refuse};
+use crate::record::{TensorType, Trace, Value, build, check_size, constant, refuse};
 
-/// A [`Tensor`], or a plain number, which takes the type of the tensor that it meets.
+/// A [`Tensor`]; a plain number, which takes the type of the tensor that it meets; or a Rust array, which is a
+/// [`constant`] vector of its own type.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is neither a `Tensor` nor a plain number",
     note = "pass data as an argument of the jitted function, or wrap it in `constant(..)`"
@@ -19,6 +20,14 @@ pub trait Operand: Copy + IntoTerm {}
 pub trait IntoTerm {
     /// Which kind of operand it is.
     fn term(self) -> Term;
+
+    /// The same as a seed, of which only the bits matter.
+    fn seed(self) -> Term
+    where
+        Self: Sized,
+    {
+        self.term()
+    }
 }
 
 /// An operand of any kind.
@@ -48,9 +57,41 @@ operands! {
     i64 => Term::Int,
     i32 => |x: i32| Term::Int(x.widen()),
     isize => |x: isize| Term::Int(x.widen()),
-    usize => |x: usize| Term::Int(x.widen()),
+    u32 => |x: u32| Term::Int(x.into()),
     Complex<f64> => Term::Complex,
     bool => Term::Bool
+}
+
+macro_rules! unsigned {
+    ($($ty:ty),*) => {$(
+        impl Operand for $ty {}
+        impl IntoTerm for $ty {
+            fn term(self) -> Term {
+                i64::try_from(self).map_or(Term::Real(self as f64), Term::Int)
+            }
+
+            fn seed(self) -> Term {
+                Term::Int(self as i64)
+            }
+        }
+    )*};
+}
+unsigned!(u64, usize);
+
+impl<E: Element, const N: usize> Operand for [E; N] {}
+impl<E: Element, const N: usize> IntoTerm for [E; N] {
+    #[track_caller]
+    fn term(self) -> Term {
+        Term::Tensor(constant(self))
+    }
+}
+
+/// A [`constant`] of type `f64`.
+impl From<f64> for Tensor {
+    #[track_caller]
+    fn from(value: f64) -> Tensor {
+        constant(value)
+    }
 }
 
 impl Term {

@@ -19,7 +19,7 @@ const WORD: i64 = 0xFFFF_FFFF;
 /// The key for a seed, which is a whole number or a scalar tensor.
 #[track_caller]
 pub fn key(seed: impl Operand) -> Tensor {
-    compose(|| Ok(stack(words(whole_scalar("a seed", seed.term())?), 0)))
+    compose(|| Ok(stack(words(whole_scalar("a seed", seed.seed())?), 0)))
 }
 
 /// `count` new keys, as the rows of an `i64[count, 2]`.
@@ -31,7 +31,7 @@ pub fn split(key: Tensor, count: usize) -> Tensor {
 /// A new key from a key and the low 32 bits of a number, such as a loop's step.
 #[track_caller]
 pub fn fold_in(key: Tensor, data: impl Operand) -> Tensor {
-    compose(|| Ok(stack(threefry(key, whole_scalar("what is folded in", data.term())? & WORD)?, 0)))
+    compose(|| Ok(stack(threefry(key, whole_scalar("what is folded in", data.seed())? & WORD)?, 0)))
 }
 
 /// Draws of type `f64` that are uniform from 0 up to 1, which is excluded.

@@ -42,6 +42,10 @@ impl Tensor {
         sum sum_axis sum_keepdims;
         /// The mean of all elements. That of integers or truth values is `f64`.
         mean mean_axis mean_keepdims;
+        /// The mean squared distance of the elements from their mean. It divides by their number, as NumPy's does.
+        var var_axis var_keepdims;
+        /// The square root of [`var`](Tensor::var), with slope 0 where that is 0.
+        std std_axis std_keepdims;
         /// The product of all elements. Its derivative is right at zeros.
         prod prod_axis prod_keepdims;
         /// The greatest element, or NaN if there is one. Ties share the derivative equally.
@@ -67,14 +71,31 @@ impl Tensor {
     /// [`argmax`](Tensor::argmax) along one axis.
     #[track_caller]
     pub fn argmax_axis(self, axis: impl Int) -> Tensor {
+        self.place_of("argmax", Reduction::Max, axis)
+    }
+
+    /// The row-major position, as `i64`, of the first least element or the first NaN.
+    #[track_caller]
+    pub fn argmin(self) -> Tensor {
+        self.flatten().argmin_axis(0)
+    }
+
+    /// [`argmin`](Tensor::argmin) along one axis.
+    #[track_caller]
+    pub fn argmin_axis(self, axis: impl Int) -> Tensor {
+        self.place_of("argmin", Reduction::Min, axis)
+    }
+
+    #[track_caller]
+    fn place_of(self, name: &str, reduction: Reduction, axis: impl Int) -> Tensor {
         compose(|| {
             let (ty, x) = (self.ty()?, self.stop_gradient());
             let axis = axis_of(axis, &ty)?;
-            let greatest = extreme(x, &ty, Axes(1 << axis), "argmax", Reduction::Max)?;
+            let wanted = extreme(x, &ty, Axes(1 << axis), name, reduction)?;
             let mut along = vec![1; ty.rank()];
             along[axis] = ty.shape[axis];
             let positions = iota(ty.shape[axis]).reshaped(&along);
-            Ok(select(x.eq(greatest) | x.is_nan(), positions, ty.shape[axis]).min_axis(axis))
+            Ok(select(x.eq(wanted) | x.is_nan(), positions, ty.shape[axis]).min_axis(axis))
         })
     }
 
@@ -148,6 +169,23 @@ fn sum(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
 fn mean(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
     let x = if ty.is_inexact() { x } else { x.cast(DType::F64) };
     Ok(x.reduced(Reduction::Sum, axes) / span(ty, axes))
+}
+
+/// Each element less the mean, as floats.
+fn centred(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
+    let mean = mean(x, ty, axes)?;
+    Ok(x.cast(mean.ty()?.dtype) - mean)
+}
+
+fn var(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
+    let offsets = centred(x, ty, axes)?;
+    let squares = (offsets * offsets.conj()).real();
+    mean(squares, &squares.ty()?, axes)
+}
+
+fn std(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
+    let offsets = centred(x, ty, axes)?;
+    Ok(norm(offsets, &offsets.ty()?, axes)? / (span(ty, axes) as f64).sqrt())
 }
 
 /// A tree of multiplications, whose derivatives need no division.
