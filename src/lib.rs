@@ -28,8 +28,11 @@
 mod argument;
 pub mod cache;
 mod check;
+pub mod interop;
 mod jitted;
 mod kernel;
+#[cfg(doctest)]
+mod manual;
 mod options;
 
 pub use argument::Argument;

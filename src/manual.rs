@@ -1,0 +1,16 @@
+//! The pages of the manual, so that `cargo test` runs their Rust snippets.
+
+macro_rules! pages {
+    ($($(#[$when:meta])* $name:ident = $path:literal;)*) => {$(
+        $(#[$when])*
+        #[doc = include_str!($path)]
+        mod $name {}
+    )*};
+}
+pages! {
+    readme = "../README.md";
+    guide = "../docs/guide.md";
+    #[cfg(all(feature = "argmin", feature = "nalgebra", feature = "ndarray", feature = "nuts-rs", feature = "serde"))]
+    interop = "../docs/interop.md";
+    semantics = "../docs/semantics.md";
+}
