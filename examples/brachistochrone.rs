@@ -35,8 +35,9 @@ fn time(speeds: Tensor) -> Tensor {
 
 /// The speeds on the fastest wire, and its time.
 fn fastest() -> gradlift::Result<(Array, f64)> {
-    let straight =
-        jit(|| (-2.0 * GRAVITY * cycloid(constant(TURN))[1]).sqrt() * linspace(0, 1, PIECES + 1).at(1..-1));
+    let straight = jit(|| {
+        (-2.0 * GRAVITY * cycloid(constant(TURN))[1]).sqrt() * linspace(0, 1, PIECES + 1).at(1..PIECES)
+    });
     // Newton's step with several dampings at once, of which the best is taken.
     let improve = jit(|speeds: Tensor| {
         let (slope, curvature) = (grad(time)(speeds), hessian(time)(speeds));

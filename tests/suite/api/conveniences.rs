@@ -41,7 +41,8 @@ fn a_rust_array_is_an_operand_on_either_side() {
         || (x() / [2.0, 8.0], [1.0, 2.0] - x(), x().maximum([3.0, 3.0])),
         &[1.0, 0.5, -1.0, -2.0, 3.0, 4.0],
     );
-    assert_gives(|| (x().at(&vec![1usize, 1]), Tensor::from(0.5)), &[4.0, 4.0, 0.5]);
+    let places = vec![1usize, 1];
+    assert_gives(|| (x().at(&places), Tensor::from(0.5)), &[4.0, 4.0, 0.5]);
     assert_eq!(error_of(|| x() + [1.0; 3]).location().unwrap().line(), line!());
 }
 

@@ -79,7 +79,7 @@ fn rows_are_normalised_while_they_are_in_the_cache() -> Result<()> {
 
 #[test]
 fn shifted_copies_of_a_long_vector_are_not_stored() -> Result<()> {
-    let smooth = |u: Tensor| u + 0.1 * (u.at(2..) * u.at(..-2)).pad(&[[1, 1]]);
+    let smooth = |u: Tensor| u + 0.1 * (u.at(2..) * u.at(..-2)).pad([[1, 1]]);
     let drift = |u: Tensor| u * concat([ones(1), u.at(..-1)], 0);
     let kernel = checked(|u| (drift(smooth(u)), smooth(drift(u))), &wavy(&[2051])?, 0.0)?;
     assert_eq!((kernel.passes()?, kernel.scratch_bytes()), (1, 0), "{}", kernel.loops()?);
