@@ -24,6 +24,10 @@
 //! - Branches and loops that run in the compiled code are [`cond`], [`scan`], [`repeat`] and [`while_loop`].
 //! - For a hot loop, [`compile`](Jit::compile) a [`Kernel`], which runs on your own buffers and allocates nothing.
 //! - [`Options`] choose the back end, the threads and the checks; [`cache`] bounds the memory that code takes.
+//! - [`interop`] has the cargo features for other crates' arrays and solvers.
+//!
+//! The traits here say what may be passed. Get them by `#[derive(Tree)]`: their hidden methods may change in any
+//! release, so do not implement them by hand. The `gradlift-*` crates are internal.
 
 mod argument;
 pub mod cache;

@@ -1,4 +1,9 @@
-//! Internal to gradlift: arrays, threads and the routines that kernels call.
+//! Internal to gradlift: arrays, threads and the routines that kernels call. Nothing here is stable; use the
+//! `gradlift` crate.
+//!
+//! An [`Array`] owns data and a [`View`] borrows it; [`Inputs`] and [`Outputs`] lend a caller's buffers to a kernel.
+//! Running code calls [`math`], [`linalg`] and [`threads`], and reports a [`Fault`], which reaches the user as an
+//! [`Error`].
 
 mod array;
 mod borrow;

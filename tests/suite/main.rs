@@ -8,4 +8,5 @@ mod disk_cache;
 mod edges;
 mod interop;
 mod laws;
+mod manual;
 mod slopes;

@@ -1,6 +1,6 @@
 //! A graph as formulas for people to read, in the notation of the `gradlift` command where it has one.
 //!
-//! One pass in id order gives each node a [`Term`]. A node that is used twice, or whose text has grown long,
+//! One pass in id order gives each node a `Term`. A node that is used twice, or whose text has grown long,
 //! is defined under a name, so the whole stays linear in the size of the graph.
 
 mod algebra;

@@ -1,6 +1,6 @@
 //! The reference interpreter: the plain meaning of each op, against which compiled code is checked.
 //!
-//! It is generic over what it keeps for an element (a [`Cell`]): the bits alone for [`interpret`], and with
+//! It is generic over what it keeps for an element (a `Cell`): the bits alone for [`interpret`], and with
 //! them the origin of each NaN and infinity for [`find_nan`].
 
 mod compute;

@@ -1,8 +1,8 @@
 //! Records what a closure does with its tensors.
 //!
-//! Each thread has at most one current [`Trace`]: a stack of scopes, one for the traced function and one for each
+//! Each thread has at most one current `Trace`: a stack of scopes, one for the traced function and one for each
 //! body that is open inside it. A [`Tensor`] names a scope and its nodes there. An operation adds nodes to the
-//! innermost scope ([`op`]), or is made of other operations ([`compose`]). The first one that fails leaves its
+//! innermost scope (`op`), or is made of other operations (`compose`). The first one that fails leaves its
 //! error in the trace, and it and all later ones return poisoned handles.
 
 mod boundary;
