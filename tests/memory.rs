@@ -83,6 +83,20 @@ fn memory_that_cannot_be_had_is_an_error() -> Result<()> {
 }
 
 #[test]
+fn a_program_too_large_for_memory_is_an_error_while_it_is_traced() -> Result<()> {
+    let _alone = ALONE.lock();
+    let data = Array::from_fn([4 << 20], |i| i as f32)?;
+    let long = jit(|x: Tensor| repeat(2, |c| (0..1_000_000).fold(c, |c, _| c.sin()), x));
+    let heavy = jit(|x: Tensor| x * constant(&data));
+    LARGEST.set(20 << 20);
+    let kinds = [long.call(1.0), heavy.call(1f32)].map(|result| result.map_err(|error| error.kind()));
+    LARGEST.set(usize::MAX);
+    assert_eq!(kinds, [Err(ErrorKind::OutOfMemory), Err(ErrorKind::OutOfMemory)]);
+    assert_eq!(jit(|x: Tensor| x + 1).call(1.0)?.item()?, 2.0);
+    Ok(())
+}
+
+#[test]
 fn a_function_does_not_defeat_the_bound_on_the_cache() -> Result<()> {
     let _alone = ALONE.lock();
     let (limit, traces) = (cache::stats().limit, AtomicUsize::new(0));

@@ -48,10 +48,13 @@ impl Executable {
         let refused =
             |error: &dyn std::fmt::Display| CompileError::Backend(format!("cannot map the code: {error}"));
         let mut pages = Pages(SystemMemoryProvider::new());
-        let code = pages
-            .0
-            .allocate(image.code.len(), 64, JITMemoryKind::Executable)
-            .map_err(|error| refused(&error))?;
+        let code =
+            pages.0.allocate(image.code.len(), 64, JITMemoryKind::Executable).map_err(|error| match error
+                .kind()
+            {
+                std::io::ErrorKind::OutOfMemory => CompileError::OutOfMemory(image.code.len()),
+                _ => refused(&error),
+            })?;
         // SAFETY: the allocation is new, writable and as long as the code.
         unsafe { code.copy_from_nonoverlapping(image.code.as_ptr(), image.code.len()) };
         pages.0.finalize(BranchProtection::None).map_err(|error| refused(&error))?;

@@ -26,6 +26,7 @@ mod wide;
 use std::fmt;
 use std::time::{Duration, Instant};
 
+use gradlift_runtime::headroom;
 use gradlift_trace::graph::Graph;
 
 pub use cranelift_codegen::VERSION as CRANELIFT_VERSION;
@@ -44,14 +45,18 @@ pub struct Settings {
 pub enum CompileError {
     /// A size overflows or passes a limit.
     TooLarge(String),
+    /// There was no memory for this many bytes of code.
+    OutOfMemory(usize),
     /// Cranelift or the operating system refused.
     Backend(String),
 }
 
 impl fmt::Display for CompileError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (CompileError::TooLarge(text) | CompileError::Backend(text)) = self;
-        f.write_str(text)
+        match self {
+            CompileError::TooLarge(text) | CompileError::Backend(text) => f.write_str(text),
+            CompileError::OutOfMemory(bytes) => write!(f, "out of memory: cannot map {bytes} bytes of code"),
+        }
     }
 }
 
@@ -90,6 +95,13 @@ pub fn target() -> &'static str {
     host::host().map_or("unsupported", |host| &host.name)
 }
 
+/// A forecast of the memory that scheduling and planning an unrolled graph take. A tensor costs more than a scalar,
+/// because it becomes a buffer and a nest.
+fn schedule_bytes(graph: &Graph) -> usize {
+    let own = |id| if graph.ty(id).shape.is_empty() { 256 } else { 1024 };
+    graph.ids().map(|id| own(id) + graph.node(id).op.bodies().map(schedule_bytes).sum::<usize>()).sum()
+}
+
 fn run_stages(
     graph: &Graph,
     settings: Settings,
@@ -102,6 +114,7 @@ fn run_stages(
     debug_assert_eq!(unrolled.verify(), Ok(()));
     finished("unroll");
 
+    headroom::ensure(schedule_bytes(&unrolled));
     let program = schedule::schedule(&unrolled);
     drop(unrolled);
     debug_assert_eq!(loops::verify(&program), Ok(()));

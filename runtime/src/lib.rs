@@ -10,6 +10,7 @@ mod borrow;
 mod dtype;
 mod error;
 mod fault;
+pub mod headroom;
 mod interop;
 mod pages;
 

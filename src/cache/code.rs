@@ -84,7 +84,11 @@ impl Code {
     }
 
     pub fn error(error: CompileError) -> Error {
-        let kind = if let CompileError::TooLarge(_) = error { ErrorKind::Limit } else { ErrorKind::Compile };
+        let kind = match error {
+            CompileError::TooLarge(_) => ErrorKind::Limit,
+            CompileError::OutOfMemory(_) => ErrorKind::OutOfMemory,
+            CompileError::Backend(_) => ErrorKind::Compile,
+        };
         Error::new(kind, error.to_string())
     }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use gradlift_jit::Listing;
-use gradlift_runtime::{DType, Result};
+use gradlift_runtime::{DType, Result, headroom};
 use gradlift_trace::record::TensorType;
 
 use super::{Kernel, located};
@@ -87,7 +87,8 @@ impl Kernel {
 
     #[track_caller]
     fn listing(&self) -> Result<Listing> {
-        located(gradlift_jit::explain(&self.code.graph, self.code.settings).map_err(Code::error))
+        let explain = || gradlift_jit::explain(&self.code.graph, self.code.settings).map_err(Code::error);
+        located(headroom::guarded(explain))
     }
 }
 

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use gradlift_jit::Timings;
-use gradlift_runtime::{Array, Origin, Result};
+use gradlift_runtime::{Array, Origin, Result, headroom};
 use gradlift_trace::graph::Graph;
 use gradlift_trace::optimise;
 use gradlift_trace::record::{Recording, TensorType, record};
 use gradlift_trace::tensor::Tensor;
 use gradlift_trace::tree::Tree;
 
+use super::located;
 use super::results::are_small;
 use crate::cache::{Code, Disk, GLOBAL, Key};
 use crate::{Argument, Options, constant};
@@ -47,14 +48,16 @@ impl Program {
         args: &impl Argument<X>,
         f: impl FnOnce(X) -> R,
     ) -> Result<(Program, Arc<Code>, R)> {
-        let (start, caller) = (Instant::now(), Origin::Code(Location::caller()));
-        let (result, recording) = record(&inputs, options.assume_finite, |tensors| {
-            let mut tensors = tensors.into_iter();
-            f(args.traced(&mut || tensors.next().unwrap_or_else(|| constant(0.0))))
-        })?;
-        let (program, code) = Program::compile(options, inputs, recording, result.leaves(), start)
-            .map_err(|error| caller.mark(error))?;
-        Ok((program, code, result))
+        let (start, caller) = (Instant::now(), Location::caller());
+        let build = || {
+            let (result, recording) = record(caller, &inputs, options.assume_finite, |tensors| {
+                let mut tensors = tensors.into_iter();
+                f(args.traced(&mut || tensors.next().unwrap_or_else(|| constant(0.0))))
+            })?;
+            let (program, code) = Program::compile(options, inputs, recording, result.leaves(), start)?;
+            Ok((program, code, result))
+        };
+        located(headroom::guarded(build))
     }
 
     fn compile(

@@ -18,6 +18,7 @@ use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, SigRef, Signature, Value, types};
 use cranelift_codegen::{CompiledCode, Context};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use gradlift_runtime::headroom;
 use gradlift_trace::graph::{Elem, Scalar};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
@@ -30,6 +31,9 @@ use crate::wide::Code;
 use crate::{CompileError, Image, Listing};
 use address::Origin;
 use walk::Count;
+
+/// The memory that Cranelift may take for one function, whose length is bounded.
+const FUNCTION_BYTES: usize = 8 << 20;
 
 /// Every access is in bounds by construction. None needs alignment.
 const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
@@ -79,6 +83,8 @@ pub fn emit(
         let (bytes, text) = if let Job::Wide(wide) = &job {
             (&wide.bytes[..], Some(&wide.text))
         } else {
+            // The code so far is yet to be grown and loaded.
+            headroom::ensure(FUNCTION_BYTES + 3 * code.len());
             context.clear();
             context.func.name = ir::UserFuncName::user(0, functions.len() as u32);
             Emitter::function(&mut unit, FunctionBuilder::new(&mut context.func, &mut builder_context), &job);

@@ -115,13 +115,31 @@ fn another_thread_cancels_an_endless_loop() {
 }
 
 #[test]
+fn every_kind_of_loop_heeds_the_switch() {
+    let loops: [fn(Tensor) -> Tensor; 4] = [
+        |x| repeat(1 << 50, |c| c.sin(), x),
+        |x| for_loop(3, |_, c| cond(c.gt(0), || repeat(1 << 50, |c| c * c, c), || c), x),
+        |x| vmap(|x: Tensor| while_loop(|c| c.gt(0), |c| c + 1, x, None))(x + arange(5)),
+        |x| grad(|x: Tensor| repeat_checkpointed(1 << 36, Tensor::sin, x))(x),
+    ];
+    both(|options| {
+        let cancel = Cancel::new();
+        cancel.cancel();
+        for endless in loops {
+            let error = jit(endless).with(options.clone().cancel(&cancel)).call(1.0).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Cancelled);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn a_kernel_shows_its_insides() -> gradlift::Result<()> {
     let kernel = jit(|x: Tensor| (x * 0.8125).sin().sum()).compile([0.0; 100])?;
     assert_eq!(format!("{kernel:?}"), "Kernel(f64[100]) -> (f64[])");
     assert!(kernel.graph().contains("sin") && kernel.graphviz().starts_with("digraph"));
-    assert!(
-        kernel.clif()?.contains("fmul") && !kernel.loops()?.is_empty() && !kernel.disassembly()?.is_empty()
-    );
+    assert!(kernel.loops()?.contains("0.8125"));
+    assert!(kernel.clif()?.contains("call_indirect") && kernel.disassembly()?.contains("ret"));
     assert!(kernel.timings().len() > 2 && kernel.timings()[0].0 == "trace");
     Ok(())
 }

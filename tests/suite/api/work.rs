@@ -7,9 +7,9 @@ use gradlift::prelude::*;
 fn the_value_and_gradient_of_a_chain_are_one_pass_in_constant_memory() -> Result<()> {
     let chain = |x: Tensor| (x * (1.5 * x.sin() + 0.5).tanh()).exp().log1p().sum();
     let f = jit(value_and_grad(chain)).with(Options::new().threads(1));
-    let (small, large) = (f.compile(vec![0f32; 100_000])?, f.compile(vec![0f32; 10_000_000])?);
+    let (small, large) = (f.compile(vec![0f32; 1_000_000])?, f.compile(vec![0f32; 30_000_000])?);
     assert_eq!((small.passes()?, large.passes()?), (1, 1), "{}", large.loops()?);
-    assert_eq!(small.scratch_bytes(), large.scratch_bytes());
+    assert!(large.scratch_bytes() <= small.scratch_bytes() && small.scratch_bytes() < 100_000);
     Ok(())
 }
 

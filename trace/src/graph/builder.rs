@@ -98,6 +98,7 @@ impl Builder {
             let node = &nodes[id.index()];
             node.ty == ty && node.args[..] == *args && node.op == op
         };
+        gradlift_runtime::headroom::grow_graph(nodes.len());
         let id = Id::new(nodes.len());
         match args.iter().max().map(|newest| &mut self.first_users[newest.index()]) {
             Some(first @ None) => *first = Some(id),

@@ -3,12 +3,15 @@
 use std::fmt;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 
-use gradlift_runtime::{Array, DType, Origin, Result, bits};
+use gradlift_runtime::{Array, DType, Origin, Result, bits, headroom};
 
-use super::{CURRENT, Positions, Scope, Trace, Value, build, check_size, op};
+use super::{CURRENT, Positions, Scope, Trace, Value, build, check_size, op, pinned_at};
 use crate::graph::{Builder, Elem, Graph, Id, Scalar, Shape, Type};
 use crate::tensor::Tensor;
 use crate::tree::Tree;
+
+/// What an element of a constant takes until it is compiled: in the graph, the cache's key and the image.
+const LITERAL_BYTES: usize = 48;
 
 /// The element type and shape of a tensor.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,9 +87,10 @@ pub struct Recording {
 
 /// Traces `f` on a tensor of each of these types. The handles in its result are stale.
 ///
-/// A trace that is open on this thread is set aside meanwhile.
-#[track_caller]
+/// `caller` is the position of what belongs to no operation. A trace that is open on this thread is set aside
+/// meanwhile.
 pub fn record<R: Tree>(
+    caller: &'static Location<'static>,
     inputs: &[TensorType],
     assume_finite: bool,
     f: impl FnOnce(Vec<Tensor>) -> R,
@@ -94,23 +98,18 @@ pub fn record<R: Tree>(
     let mut builder = Builder::default();
     builder.assume_finite = assume_finite;
     let mut positions = Positions::default();
-    positions.site(positions.origin(Location::caller()));
+    positions.site(positions.origin(caller));
     let trace = Trace { scopes: vec![Scope::new(builder)], positions, parameters: Vec::new(), error: None };
     let outer = CURRENT.replace(Some(Box::new(trace)));
 
-    let mut arguments = Vec::with_capacity(inputs.len());
-    for ty in inputs {
-        arguments.push(op(|trace| unpack(trace.builder(), ty)));
-    }
     let outcome = catch_unwind(AssertUnwindSafe(|| {
-        let result = f(arguments);
-        let leaves = result.leaves();
-        (result, leaves)
+        pinned_at(caller, |outside| {
+            let arguments = inputs.iter().map(|ty| op(|trace| unpack(trace.builder(), ty))).collect();
+            let result = outside.run(|| f(arguments));
+            let leaves = result.leaves();
+            (result, build(|trace| pack_all(trace, &leaves)))
+        })
     }));
-    let outcome = match outcome {
-        Ok((result, leaves)) => Ok((result, build(|trace| pack_all(trace, &leaves)))),
-        Err(panic) => Err(panic),
-    };
 
     let mut trace = CURRENT.replace(outer).expect("the trace is still open");
     // A panic after a failure comes of reading the shape of a poisoned handle, so the failure is the cause.
@@ -160,6 +159,7 @@ pub fn constant(data: impl Into<Array>) -> Tensor {
         check_size(array.shape(), array.dtype().size())?;
         let ty = Type::new(Elem::of(array.dtype()), array.shape());
         let parts = if array.dtype().is_complex() { 2 } else { 1 };
+        headroom::ensure(array.len().saturating_mul(parts * LITERAL_BYTES));
         let mut part = |k| {
             let bits: Vec<u64> = bits(array.view()).skip(k).step_by(parts).collect();
             let first = bits.first().copied().unwrap_or(0);
