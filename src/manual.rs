@@ -12,5 +12,6 @@ pages! {
     guide = "../docs/guide.md";
     #[cfg(all(feature = "argmin", feature = "nalgebra", feature = "ndarray", feature = "nuts-rs", feature = "serde"))]
     interop = "../docs/interop.md";
+    reliability = "../docs/reliability.md";
     semantics = "../docs/semantics.md";
 }
