@@ -10,7 +10,7 @@ use super::nest::{Route, Stream};
 use super::row::{Row, Steady};
 use super::walk::Count;
 use super::{Emitter, Job};
-use crate::loops::{Atom, Calc, Expr, Mode, combiner, identity};
+use crate::loops::{Atom, Calc, Expr, Mode, Store, combiner, identity};
 use crate::wide::build::{Builder, Parts, supports, twin};
 use crate::wide::{Fixed, Operand, VECTOR, opcodes};
 
@@ -47,8 +47,12 @@ impl Row<'_> {
             (Expr::Iota(_) | Expr::Scalar(_), _) => true,
         };
         let varying = (0..exprs.len()).filter(|&number| self.varies[number]);
-        let stores =
-            self.stores.iter().all(|&route| streams(route) || route.stays(axis) && route.elem != Elem::Bool);
+        // A scatter into an axis of extent 1 also stays at one element, but takes its points in order.
+        let total = |store: &Store, route: Route| {
+            matches!(store.mode, Mode::Reduce { .. }) && route.stays(axis) && route.elem != Elem::Bool
+        };
+        let mut stores = self.nest.stores.iter().zip(&self.stores);
+        let stores = stores.all(|(store, &route)| streams(route) || total(store, route));
         let width = if exprs.iter().any(|(_, elem)| *elem == Elem::F32) { 8 } else { 4 };
         let vectors = axis.count.most() / width;
         let worth = vectors >= LEAST_VECTORS && vectors.saturating_mul(self.work()) >= LEAST_WORK;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gradlift_trace::graph::{Cond, Elem, Graph, Id, Loop, Op, Site, Type};
+use gradlift_trace::graph::{Cond, Elem, Graph, Id, Loop, Op, Type};
 
 use super::Lowering;
 use super::flow::{Control, Form, Kind, View};
@@ -19,7 +19,7 @@ fn updated_input(graph: &Graph, mut id: Id) -> Option<usize> {
         let node = graph.node(id);
         id = match node.op {
             Op::Input(number) => return Some(number as usize),
-            Op::Update(..) | Op::Scatter(..) | Op::Reshape => node.args[0],
+            Op::Update(..) | Op::Scatter(..) | Op::Reshape | Op::Settle => node.args[0],
             Op::Get(number) => {
                 let (control, number) = (graph.node(node.args[0]), number as usize);
                 match &control.op {
@@ -42,13 +42,15 @@ fn updated_operand(cond: &Cond, result: usize) -> Option<usize> {
 }
 
 impl Lowering<'_> {
-    pub(super) fn repeat(&mut self, body: &Arc<Loop>, args: &[Id], site: Site) -> View {
+    pub(super) fn repeat(&mut self, body: &Arc<Loop>, id: Id) -> View {
+        let args = &self.graph.node(id).args;
         let reuses =
             (1..=body.carries).map(|operand| is_array(self.graph.ty(args[operand])).then_some(operand));
-        self.control(Form::Loop(body.clone()), args, reuses.collect(), site)
+        self.control(Form::Loop(body.clone()), id, reuses.collect())
     }
 
-    pub(super) fn branch(&mut self, sides: &Arc<Cond>, args: &[Id], site: Site) -> View {
+    pub(super) fn branch(&mut self, sides: &Arc<Cond>, id: Id) -> View {
+        let args = &self.graph.node(id).args;
         let mut taken = vec![false; args.len()];
         let reuse = |result| {
             let operand = 1 + updated_operand(sides, result)?;
@@ -57,11 +59,12 @@ impl Lowering<'_> {
             free.then_some(operand)
         };
         let reuses = (0..sides.then.outputs().len()).map(reuse).collect();
-        self.control(Form::Cond(sides.clone()), args, reuses, site)
+        self.control(Form::Cond(sides.clone()), id, reuses)
     }
 
-    fn control(&mut self, form: Form, args: &[Id], reuses: Vec<Option<usize>>, site: Site) -> View {
+    fn control(&mut self, form: Form, id: Id, reuses: Vec<Option<usize>>) -> View {
         let graph = self.graph;
+        let (args, site) = (&graph.node(id).args[..], graph.node(id).site);
         let mut operands: Vec<_> = args.iter().map(|&arg| (self.view(arg), self.range(arg))).collect();
         for ((view, _), &arg) in operands.iter_mut().zip(args) {
             if graph.ty(arg).shape.is_empty() {
@@ -72,6 +75,8 @@ impl Lowering<'_> {
             operands[operand].0 = self.claim(self.view(args[operand]), graph.ty(args[operand]));
         }
         let control = Box::new(Control { form, site, operands, reuses });
-        View::new(self.flow.push(Kind::Control(control), Elem::Bool, &[]), Strides::new())
+        let val = self.flow.push(Kind::Control(control), Elem::Bool, &[]);
+        self.effects.extend(graph.can_fail(id).then_some(val));
+        View::new(val, Strides::new())
     }
 }

@@ -112,8 +112,8 @@ impl Lowering<'_> {
         let (node, ty) = (graph.node(id), graph.ty(id));
         let (args, site) = (&node.args[..], node.site);
         match &node.op {
-            Op::Loop(body) => self.repeat(body, args, site),
-            Op::Cond(sides) => self.branch(sides, args, site),
+            Op::Loop(body) => self.repeat(body, id),
+            Op::Cond(sides) => self.branch(sides, id),
             _ if ty.count() == 0 => self.splat(Scalar::from_bits(ty.elem, 0), ty),
             Op::Input(number) => self.bind(&inputs[*number as usize], ty),
             Op::Get(number) => {
@@ -159,6 +159,7 @@ impl Lowering<'_> {
             Op::Gather(axis) => self.gather(args[0], args[1], *axis, ty, site),
             Op::Scatter(axis, combine) => self.scatter(args, *axis, *combine, site),
             Op::Barrier => self.barrier(args, ty),
+            Op::Settle => self.view(args[0]),
             op => unreachable!("unrolling removes {op:?}"),
         }
     }
@@ -236,7 +237,10 @@ impl Lowering<'_> {
                 Dest::Register => results.push((self.operand(&view, &[]), dest)),
                 Dest::Unused => {}
                 _ if ty.count() == 0 => {}
-                Dest::Reused(buf) if whole && given == Some(Source::Memory(buf)) => {}
+                // It is in place already, but as a result it is safe from an update that wants its memory.
+                Dest::Reused(buf) if whole && given == Some(Source::Memory(buf)) => {
+                    results.push((view.source, dest))
+                }
                 _ if whole && given.is_none() && taken.insert(view.source) => {
                     results.push((view.source, dest))
                 }

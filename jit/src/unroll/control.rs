@@ -44,6 +44,7 @@ impl Unroller<'_> {
     fn results(&mut self, op: Op, operands: &[Pieces], results: Vec<(Type, Cut)>) -> Vec<Pieces> {
         let args: Vec<Id> = operands.iter().flat_map(|x| x.ids.iter().copied()).collect();
         let node = self.builder.intern(op, &args, Type::new(Elem::Bool, &[0]));
+        self.checks.extend(self.builder.graph().can_fail(node).then_some(node));
         let mut numbers = 0..;
         let result = |(ty, cut): (Type, Cut)| {
             let piece = Type::new(ty.elem, &kept_shape(&ty.shape, cut));

@@ -14,7 +14,7 @@ mod stencil;
 
 use std::rc::Rc;
 
-use gradlift_trace::graph::{Binary, Builder, Elem, Graph, Id, Node, Op, Scalar, Type};
+use gradlift_trace::graph::{Binary, Builder, Combine, Elem, Graph, Id, Node, Op, Scalar, Type, Unary};
 use smallvec::SmallVec;
 
 use pieces::{Cut, Pieces, axes_of, axes_where, kept_shape, piece_count};
@@ -67,6 +67,8 @@ struct Unroller<'g> {
     values: Vec<Unrolled>,
     /// The new nodes that can fail.
     checks: Vec<Id>,
+    /// The answers of [`Unroller::holds_zero`] for the first new nodes.
+    holding_zero: Vec<bool>,
     limits: Limits,
     /// The number of new nodes beyond which the limits become frugal.
     budget: usize,
@@ -78,7 +80,15 @@ impl<'g> Unroller<'g> {
         builder.assume_finite = assume_finite;
         let values = Vec::with_capacity(graph.len());
         let budget = allowance + 8 * graph.len();
-        Unroller { graph, builder, values, checks: Vec::new(), limits: GENEROUS, budget }
+        Unroller {
+            graph,
+            builder,
+            values,
+            checks: Vec::new(),
+            holding_zero: Vec::new(),
+            limits: GENEROUS,
+            budget,
+        }
     }
 
     /// Declares an input for each piece of a tensor.
@@ -177,10 +187,9 @@ impl<'g> Unroller<'g> {
 
     /// One elementwise op on pieces.
     fn apply(&mut self, op: &Op, args: &[Id], ty: Type) -> Id {
-        if *op == Op::Settle {
-            // Nothing after this pass drops zeros, and only a piece that is all `Zero` is dropped here.
-            let absent = self.builder.node(args[0]).op == Op::Zero;
-            return if absent { self.zeros(&ty).ids[0] } else { args[0] };
+        // It would stand in the way of slices, so it stays only where one could uncover a `Zero`.
+        if *op == Op::Settle && !self.holds_zero(args[0]) {
+            return args[0];
         }
         let fallible =
             matches!(op, Op::Index { .. }) || (*op == Op::Binary(Binary::Div) && ty.elem == Elem::I64);
@@ -189,6 +198,25 @@ impl<'g> Unroller<'g> {
             self.checks.push(id);
         }
         id
+    }
+
+    /// Whether the new node is a `Zero`, or has one as a part that the simplifier could pick out again.
+    fn holds_zero(&mut self, id: Id) -> bool {
+        let known = &mut self.holding_zero;
+        while known.len() <= id.index() {
+            let node = self.builder.node(Id::new(known.len()));
+            let holds = |arg: &Id| known[arg.index()];
+            known.push(match node.op {
+                Op::Zero => true,
+                Op::Update(_, Combine::Set) => holds(&node.args[1]),
+                Op::Concat(_) => node.args.iter().any(holds),
+                Op::Reshape | Op::Permute(_) | Op::Broadcast | Op::Slice(_) | Op::Unary(Unary::Neg) => {
+                    holds(&node.args[0])
+                }
+                _ => false,
+            });
+        }
+        known[id.index()]
     }
 
     fn zeros(&mut self, ty: &Type) -> Pieces {

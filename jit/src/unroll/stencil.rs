@@ -58,12 +58,13 @@ pub fn fuse(graph: &Graph, mut builder: Builder) -> Option<Graph> {
             (_, Some(&length)) => pass.assemble(id, length),
             // These zeros may be a finished derivative's, which must no longer be dropped.
             (Op::Zero, _) => pass.builder.add(Op::Const(Scalar::from_bits(ty.elem, 0)), &[], ty.clone()),
+            (Op::Settle, None) => pass.copies[node.args[0].index()],
             (op, None) => {
                 let args: SmallVec<[Id; 4]> = node.args.iter().map(|arg| pass.copies[arg.index()]).collect();
                 pass.builder.intern(op.clone(), &args, ty.clone())
             }
         };
-        checks.extend(graph.fails_here(id).then_some(copy));
+        checks.extend(graph.can_fail(id).then_some(copy));
         pass.copies.push(copy);
     }
     let interiors = pass.parts.keys().filter(|&&(id, _, length)| length > 1 && shiftable.contains_key(&id));
@@ -82,7 +83,7 @@ fn classify(graph: &Graph, id: Id, known: &HashMap<Id, Shiftable>) -> Option<Shi
     // Each operand that the interior reads, with where its first element lies in the result.
     let operands: SmallVec<[(Id, isize); 3]> = match (&node.op, &node.args[..]) {
         (Op::Unary(Unary::Sqrt) | Op::Binary(Binary::Div), _) => return None,
-        (Op::Unary(_) | Op::Binary(_) | Op::Select | Op::Cast, args) => {
+        (Op::Unary(_) | Op::Binary(_) | Op::Select | Op::Cast | Op::Settle, args) => {
             args.iter().map(|&arg| (arg, 0)).collect()
         }
         (Op::Slice(window), &[x]) if window[0].step == 1 && count(x) <= len + EDGE => {
@@ -140,6 +141,7 @@ impl Fusion<'_> {
             _ if !self.shiftable.contains_key(&id) => {
                 self.builder.add(Op::Slice([Span { start, step: 1 }].into()), &[self.copies[id.index()]], ty)
             }
+            (Op::Settle, &[x]) => self.part(x, start, length),
             (Op::Slice(window), &[x]) => self.part(x, start + window[0].start, length),
             (Op::Update(window, combine), &[base, patch]) => {
                 match (start.checked_sub(window[0].start).filter(|&i| i < graph.ty(patch).count()), combine) {

@@ -1,4 +1,5 @@
 //! The native back end: that each kind of loop it generates is right, and that programs fuse as they should.
 
 mod fusion;
+mod regressions;
 mod rows;

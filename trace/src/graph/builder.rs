@@ -25,6 +25,8 @@ pub struct Builder {
     rewrites: u32,
     /// In the body of a loop, a bound on its step, which is input 0.
     pub(crate) steps: Option<usize>,
+    /// Whether some tensor has droppable zeros. A scalar may then turn out to be one of them.
+    pub(crate) has_zero_tensor: bool,
     /// The site of the nodes added next.
     pub site: Site,
     /// Whether the simplifier may assume that no value is NaN or infinite, and ignore the sign of zero.
@@ -85,6 +87,7 @@ impl Builder {
 
     /// The node for exactly `op` on `args`.
     pub fn intern(&mut self, op: Op, args: &[Id], ty: Type) -> Id {
+        self.has_zero_tensor |= matches!(op, Op::Zero | Op::Basis) && !ty.shape.is_empty();
         let types = &mut self.graph.types;
         let ty = match args.last().map(|arg| self.graph.nodes[arg.index()].ty) {
             Some(same) if types[same as usize] == ty => same,
