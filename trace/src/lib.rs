@@ -15,6 +15,7 @@ mod optimise;
 mod simplify;
 
 pub use optimise::optimise;
+pub use simplify::unsimplified;
 
 pub mod record;
 pub mod tensor;

@@ -7,7 +7,7 @@ use gradlift_runtime::{Fault, FaultKind};
 use hashbrown::HashMap;
 
 use super::storage::{Data, complete, owned, reserve};
-use super::{Cell, Place, compute, movement};
+use super::{Adjust, Cell, Place, compute, movement};
 use crate::graph::{Elem, Graph, Id, Loop, Op, Scalar, Site};
 
 /// When a node's value is read for the last time.
@@ -41,11 +41,12 @@ pub(super) struct Machine<'a> {
     uses: HashMap<*const Graph, Rc<[LastUse]>>,
     steps: Vec<usize>,
     time: u64,
+    pub adjust: Option<&'a dyn Adjust>,
 }
 
 impl<'a> Machine<'a> {
     pub fn new(cancel: &'a AtomicBool) -> Self {
-        Machine { cancel, uses: HashMap::new(), steps: Vec::new(), time: 1 }
+        Machine { cancel, uses: HashMap::new(), steps: Vec::new(), time: 1, adjust: None }
     }
 
     /// Every element of every output.
@@ -82,7 +83,7 @@ impl<'a> Machine<'a> {
                         continue;
                     }
                     self.time += 1;
-                    let place = Place { graph, id, steps: &self.steps, time: self.time };
+                    let place = Place { graph, id, steps: &self.steps, time: self.time, adjust: self.adjust };
                     Some(evaluate(&place, args).map_err(at(node.site))?)
                 }
             };
@@ -123,7 +124,7 @@ impl<'a> Machine<'a> {
         let (mut carries, rows) = (args, &body.outputs()[looped.carries..]);
         let mut stacks: Vec<Vec<C>> = vec![Vec::new(); rows.len()];
         let count = |step: usize| {
-            let place = Place { graph: body, id: Id::new(0), steps: &[], time: 0 };
+            let place = Place { graph: body, id: Id::new(0), steps: &[], time: 0, adjust: None };
             Rc::new(vec![C::made(Scalar::I64(step as i64), &place, 0, std::iter::empty)])
         };
         let mut step = 0;

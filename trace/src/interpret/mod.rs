@@ -3,6 +3,7 @@
 //! It is generic over what it keeps for an element (a `Cell`): the bits alone for [`interpret`], and with
 //! them the origin of each NaN and infinity for [`find_nan`].
 
+mod adjusted;
 mod compute;
 mod machine;
 mod movement;
@@ -13,6 +14,7 @@ use std::sync::atomic::AtomicBool;
 
 use gradlift_runtime::Fault;
 
+pub use adjusted::{Adjust, interpret_adjusted};
 pub use nan::{NanReport, NanSource, find_nan};
 
 use crate::graph::{Graph, Id, Scalar};
@@ -54,4 +56,5 @@ struct Place<'a> {
     steps: &'a [usize],
     /// How many evaluations came before it.
     time: u64,
+    adjust: Option<&'a dyn Adjust>,
 }

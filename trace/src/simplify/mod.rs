@@ -11,9 +11,27 @@ mod indexing;
 mod logic;
 mod movement;
 
+use std::cell::Cell;
+
 use smallvec::SmallVec;
 
 use crate::graph::{Args, Builder, Id, Linalg, Op, Scalar, Shape, Type, Unary};
+
+thread_local! {
+    static SWITCHED_OFF: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `f` with the simplifier off on this thread, to build a graph that it can be tested against.
+pub fn unsimplified<R>(f: impl FnOnce() -> R) -> R {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            SWITCHED_OFF.set(self.0);
+        }
+    }
+    let _restore = Restore(SWITCHED_OFF.replace(true));
+    f()
+}
 
 /// A simpler node with the value of `op` on `args`, if one is known.
 pub(crate) fn simplify(b: &mut Builder, op: &Op, args: &[Id], ty: &Type) -> Option<Id> {
@@ -22,6 +40,9 @@ pub(crate) fn simplify(b: &mut Builder, op: &Op, args: &[Id], ty: &Type) -> Opti
     }
     if ty.shape.contains(&0) {
         return Some(b.fill(ty.clone(), 0.0));
+    }
+    if SWITCHED_OFF.get() {
+        return None;
     }
     match op {
         Op::Input(_) | Op::Const(_) | Op::Cond(_) | Op::Loop(_) | Op::Call(_) | Op::Get(_) => None,

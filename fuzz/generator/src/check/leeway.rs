@@ -1,0 +1,280 @@
+//! Tells a wrong result from one that the semantics allow.
+//!
+//! Results are first compared bit for bit, with all NaNs alike. Where they differ, the reference is interpreted
+//! again and again with each open choice made at random: every sum is off by its error bound, a zero from a
+//! sum, a maximum or a minimum has either sign, and the zeros of a derivative are dropped. A difference is
+//! allowed only if those runs move that very element about as far. So the tolerance follows the conditioning
+//! of each element, through cancellation and across discontinuities, and an element that no such choice
+//! reaches has none.
+
+use std::cell::{Cell, RefCell};
+
+use gradlift_runtime::Fault;
+use gradlift_trace::graph::{Binary, Combine, Elem, Func, Graph, Op, Reduction, Scalar, Unary};
+use gradlift_trace::interpret::{Adjust, interpret_adjusted};
+
+use crate::dice::Dice;
+
+/// The bits of each element of each output, or the fault that stopped the run.
+pub type Outcome = Result<Vec<Vec<u64>>, Fault>;
+
+/// How many runs may be needed to find the choices that explain a difference.
+const MOST_PROBES: u64 = 48;
+/// An element that rounding moves by this part of itself has no digits to compare.
+const ILL_CONDITIONED: f64 = 0.01;
+
+/// Which operations may round otherwise than in the reference.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rounding {
+    /// Sums and contractions, as between two runs of one program.
+    Sums,
+    /// All, as between two formulas for one function.
+    All,
+}
+
+/// One random making of the open choices.
+pub struct Probe {
+    rounding: Rounding,
+    drops_zeros: bool,
+    dice: RefCell<Dice>,
+    /// The first two probes push every error one way, so that errors add up.
+    direction: Option<f64>,
+    /// Whether anything has been rounded otherwise yet.
+    has_rounded: Cell<bool>,
+    /// The evaluation of a running sum, its largest operand so far, and its count of additions.
+    running: Cell<(u64, f64, f64)>,
+}
+
+fn has_droppable_zeros(graph: &Graph) -> bool {
+    let mut ops = graph.ids().map(|id| &graph.node(id).op);
+    ops.any(|op| matches!(op, Op::Zero | Op::Basis) || op.bodies().any(has_droppable_zeros))
+}
+
+/// The spacing of floats at 1, the least positive float and the greatest finite one.
+fn limits(elem: Elem) -> (f64, f64, f64) {
+    match elem {
+        Elem::F32 => (f32::EPSILON.into(), f32::from_bits(1).into(), f32::MAX.into()),
+        _ => (f64::EPSILON, f64::from_bits(1), f64::MAX),
+    }
+}
+
+impl Probe {
+    /// The outcome of `graph` under the choices of this number.
+    pub fn run(graph: &Graph, inputs: &[Vec<u64>], rounding: Rounding, number: u64) -> Outcome {
+        let probe = Probe {
+            rounding,
+            drops_zeros: rounding == Rounding::All || has_droppable_zeros(graph),
+            dice: RefCell::new(Dice(number)),
+            direction: [1.0, -1.0].get(number as usize).copied(),
+            has_rounded: Cell::new(false),
+            running: Cell::default(),
+        };
+        interpret_adjusted(graph, inputs, &probe)
+    }
+
+    fn coin(&self) -> bool {
+        self.direction.map_or_else(|| self.dice.borrow_mut().one_in(2), |direction| direction > 0.0)
+    }
+
+    fn either_sign(&self, value: f64) -> f64 {
+        value.copysign(if self.coin() { 1.0 } else { -1.0 })
+    }
+
+    /// `value`, off by up to `ulps` units in the last place of `size`.
+    fn rounded(&self, value: f64, size: f64, ulps: f64, elem: Elem) -> f64 {
+        let (epsilon, least, greatest) = limits(elem);
+        if size == 0.0 {
+            return self.either_sign(value);
+        }
+        self.has_rounded.set(true);
+        if size > greatest * 0.99 {
+            // Whether it overflows depends on the order.
+            return self.dice.borrow_mut().pick(&[value, f64::NAN, 0.0]);
+        }
+        let error = ulps * (epsilon * size + least) * (1.0 - 0.5 * self.dice.borrow_mut().fraction());
+        value + self.either_sign(error)
+    }
+
+    fn sum(&self, value: f64, terms: impl Iterator<Item = f64>, elem: Elem) -> f64 {
+        let size = |term: f64| if term.is_finite() { term.abs() } else { 0.0 };
+        let (count, size) = terms.fold((0.0, 0.0), |(count, total), term| (count + 1.0, total + size(term)));
+        // The interpreter adds `f64` one by one. It adds `f32` all but exactly, and others must do so pairwise.
+        let ulps = 2.0 + if elem == Elem::F32 { f64::log2(count + 1.0) } else { count / 4.0 };
+        self.rounded(value, size, ulps, elem)
+    }
+
+    fn float(&self, op: &Op, evaluation: u64, value: f64, elem: Elem, operands: &[f64]) -> f64 {
+        let drops = self.drops_zeros && value.is_nan() && operands.contains(&0.0);
+        match op {
+            Op::Reduce(Reduction::Sum, _) => self.sum(value, operands.iter().copied(), elem),
+            Op::MatMul => {
+                let kept = operands.chunks(2).filter(|pair| !pair.contains(&0.0));
+                let least = limits(elem).1;
+                let sizes = kept.clone().map(|pair| match (pair[0] * pair[1]).abs() {
+                    size if pair[0].is_finite() && pair[1].is_finite() => size.clamp(least, f64::MAX),
+                    size => size,
+                });
+                let value =
+                    if drops && self.coin() { kept.map(|pair| pair[0] * pair[1]).sum() } else { value };
+                self.sum(value, sizes, elem)
+            }
+            Op::CumSum(_) | Op::Scatter(_, Combine::Add) => {
+                let (last, size, count) = self.running.get();
+                let (size, count) = if last == evaluation { (size, count + 1.0) } else { (0.0, 1.0) };
+                let size = operands.iter().filter(|x| x.is_finite()).fold(size, |size, x| x.abs().max(size));
+                self.running.set((evaluation, size, count));
+                self.rounded(value, size, 2.0 + count.sqrt(), elem)
+            }
+            Op::Reduce(..) | Op::Binary(Binary::Max | Binary::Min) if value == 0.0 => self.either_sign(value),
+            Op::Binary(Binary::CopySign) if operands[1].is_nan() => self.either_sign(value),
+            Op::Binary(Binary::Mul | Binary::Div) | Op::Linalg(_) if drops && self.coin() => 0.0,
+            Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div)
+            | Op::Unary(Unary::Neg)
+            | Op::Update(..)
+            | Op::Linalg(_)
+                if value == 0.0 && self.drops_zeros =>
+            {
+                self.either_sign(value)
+            }
+            _ if !value.is_finite() || value == 0.0 => value,
+            // A constant exponent may turn a power into multiplications.
+            Op::Math(Func::Pow) => self.rounded(value, value.abs(), 4.0, elem),
+            _ if self.rounding == Rounding::Sums => value,
+            Op::Linalg(_) => self.rounded(value, value.abs(), 16.0, elem),
+            Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div)
+            | Op::Unary(Unary::Sqrt)
+            | Op::Math(_)
+            | Op::Update(..)
+            | Op::Cast => self.rounded(value, value.abs(), 2.0, elem),
+            _ => value,
+        }
+    }
+}
+
+impl Adjust for Probe {
+    fn adjust(
+        &self,
+        op: &Op,
+        evaluation: u64,
+        value: Scalar,
+        operands: &mut dyn Iterator<Item = Scalar>,
+    ) -> Scalar {
+        let elem = value.elem();
+        if elem.is_float() {
+            let adjusted = if matches!(op, Op::Reduce(..) | Op::MatMul | Op::Linalg(_)) {
+                self.float(
+                    op,
+                    evaluation,
+                    value.to_f64(),
+                    elem,
+                    &operands.map(Scalar::to_f64).collect::<Vec<_>>(),
+                )
+            } else {
+                let pair = [(); 2].map(|()| operands.next().map_or(1.0, Scalar::to_f64));
+                self.float(op, evaluation, value.to_f64(), elem, &pair)
+            };
+            return Scalar::from_f64(elem, adjusted);
+        }
+        // Random errors hardly ever make two numbers equal, though another order of additions may.
+        if let (Op::Binary(_), Some(a), Some(b)) = (op, operands.next(), operands.next())
+            && a.elem().is_float()
+            && self.has_rounded.get()
+        {
+            let (gap, size) = ((a.to_f64() - b.to_f64()).abs(), a.to_f64().abs());
+            if gap > 0.0 && gap < 64.0 * limits(a.elem()).0 * size {
+                return Scalar::Bool(self.coin());
+            }
+        }
+        value
+    }
+}
+
+/// One element of one output.
+#[derive(Clone, Copy)]
+struct Place {
+    output: usize,
+    element: usize,
+    elem: Elem,
+}
+
+impl Place {
+    fn read(self, outputs: &[Vec<u64>]) -> Scalar {
+        Scalar::from_bits(self.elem, outputs[self.output][self.element])
+    }
+}
+
+fn same(a: Scalar, b: Scalar) -> bool {
+    a.bits() == b.bits() || (a.to_f64().is_nan() && b.to_f64().is_nan())
+}
+
+/// Whether an element that a probe moved from `wanted` to `moved` may as well be `got`.
+fn explains(wanted: Scalar, moved: Scalar, got: Scalar) -> bool {
+    if same(wanted, moved) || !wanted.elem().is_float() {
+        return !same(wanted, moved);
+    }
+    let (wanted, distance) = (wanted.to_f64(), (moved.to_f64() - wanted.to_f64()).abs());
+    !distance.is_finite()
+        || distance > ILL_CONDITIONED * wanted.abs()
+        || (got.to_f64() - wanted).abs() <= 4.0 * distance
+}
+
+/// The places where two runs of graphs with the outputs of `graph` differ.
+fn differences(graph: &Graph, a: &[Vec<u64>], b: &[Vec<u64>]) -> Vec<Place> {
+    let places = graph.output_types().enumerate().filter(|&(output, _)| a[output] != b[output]);
+    let places = places.flat_map(|(output, ty)| {
+        (0..ty.count()).map(move |element| Place { output, element, elem: ty.elem })
+    });
+    places.filter(|place| !same(place.read(a), place.read(b))).collect()
+}
+
+/// Whether two runs fail alike, or give the same bits in all but NaNs.
+pub fn are_identical(graph: &Graph, a: &Outcome, b: &Outcome) -> bool {
+    match (a, b) {
+        (Ok(a), Ok(b)) => differences(graph, a, b).is_empty(),
+        _ => a.is_err() && b.is_err(),
+    }
+}
+
+/// A graph that has been interpreted, to compare other runs with.
+pub struct Reference<'a> {
+    pub graph: &'a Graph,
+    pub inputs: &'a [Vec<u64>],
+    pub outcome: Outcome,
+}
+
+impl Reference<'_> {
+    /// Checks that the semantics allow `got`. The error says where they do not.
+    pub fn allows(&self, got: &Outcome, rounding: Rounding) -> Result<(), String> {
+        let mut probes = (0..MOST_PROBES).map(|number| Probe::run(self.graph, self.inputs, rounding, number));
+        let (wanted, got) = match (&self.outcome, got) {
+            (Ok(wanted), Ok(got)) => (wanted, got),
+            // Independent operations may run in any order, so either of two faults may come first.
+            (Err(_), Err(_)) => return Ok(()),
+            _ if probes.any(|probe| probe.is_ok() == got.is_ok()) => return Ok(()),
+            (wanted, got) => {
+                return Err(format!(
+                    "the fault is {:?}, not {:?}",
+                    got.as_ref().err(),
+                    wanted.as_ref().err()
+                ));
+            }
+        };
+        let mut open = differences(self.graph, wanted, got);
+        while let Some(&first) = open.first() {
+            match probes.next() {
+                Some(Ok(moved)) => {
+                    open.retain(|at| !explains(at.read(wanted), at.read(&moved), at.read(got)))
+                }
+                Some(Err(_)) => break,
+                None => {
+                    let (Place { output, element, .. }, count) = (first, open.len());
+                    let (got, wanted) = (first.read(got), first.read(wanted));
+                    return Err(format!(
+                        "element {element} of result {output} is {got}, not {wanted} ({count} differ)"
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,155 @@
+//! The laws that every program must keep.
+
+mod leeway;
+mod native;
+mod slopes;
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::AtomicBool;
+
+use gradlift::Array;
+use gradlift_trace::graph::Graph;
+use gradlift_trace::interpret::interpret;
+use gradlift_trace::{optimise, unsimplified};
+
+use crate::build::{Tracer, recorded};
+use crate::{Program, data};
+use leeway::{Outcome, Reference, Rounding, are_identical};
+
+/// Length matters only to the back end, so a program that is larger than this is only compiled and interpreted.
+const MOST_FOR_GRAPH_LAWS: usize = 3000;
+/// The most elements of the inputs of a program whose slopes are checked. That takes many runs.
+const MOST_FOR_SLOPES: usize = 100;
+
+/// What a program can show to be false.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Law {
+    /// Nothing panics. In a debug build, that includes each stage's verifier.
+    NoPanic,
+    /// A well-typed program is accepted.
+    Traces,
+    /// It gives code, whose image survives being encoded.
+    Compiles,
+    /// The code writes only its outputs and its scratch memory.
+    StaysInBounds,
+    /// The bits depend neither on alignment nor on the number of threads.
+    Repeatable,
+    /// Compiled equals interpreted.
+    CompiledAgrees,
+    /// Simplified equals unsimplified.
+    SimplifiedAgrees,
+    /// Loops, batches, checkpoints and custom rules equal the same thing spelled out.
+    SpelledOutAgrees,
+    /// `<u, jvp(v)> = <vjp(u), v>`.
+    ModesAgree,
+    /// `jvp` agrees with finite differences.
+    MatchesDifferences,
+}
+
+/// A law that a program broke.
+#[derive(Debug)]
+pub struct Failure {
+    /// Which.
+    pub law: Law,
+    detail: String,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} is broken: {}", self.law, self.detail)
+    }
+}
+
+impl Law {
+    fn broken<D: fmt::Display>(self) -> impl Fn(D) -> Failure {
+        move |detail| Failure { law: self, detail: detail.to_string() }
+    }
+
+    fn require(self, holds: bool, detail: &str) -> Result<(), Failure> {
+        if holds { Ok(()) } else { Err(self.broken()(detail)) }
+    }
+}
+
+/// What a program that passed has put to the test.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Notes {
+    /// It stopped with a fault, as the interpreter did.
+    pub faults: bool,
+    /// The compiled results are not bit for bit the interpreter's, but within what the semantics allow.
+    pub needs_leeway: bool,
+    /// Its code is more than one function.
+    pub is_split: bool,
+    /// Its code gives threads scratch memory of their own.
+    pub uses_threads: bool,
+    /// Both modes gave a finite slope that is not zero.
+    pub compares_modes: bool,
+    /// Finite differences confirmed such a slope.
+    pub matches_differences: bool,
+}
+
+fn bits_of(arrays: &[Array]) -> Vec<Vec<u64>> {
+    arrays.iter().map(|array| gradlift_runtime::bits(array.view()).collect()).collect()
+}
+
+fn interpreted(graph: &Graph, inputs: &[Vec<u64>]) -> Outcome {
+    interpret(graph, inputs.to_vec(), &AtomicBool::new(false))
+}
+
+fn traced(tracer: &Tracer, arguments: &[Array]) -> Result<Graph, Failure> {
+    Ok(recorded(arguments, |inputs| tracer.function(inputs)).map_err(Law::Traces.broken())?.graph)
+}
+
+/// The graph of a program, as it is traced.
+pub fn graph_of(program: &Program) -> Result<Graph, Failure> {
+    traced(&Tracer::new(program), &data::arguments(program, program.flavour()))
+}
+
+/// Runs a program in every way. A stray memory access ends the process.
+pub fn check(program: &Program) -> Result<Notes, Failure> {
+    catch_unwind(AssertUnwindSafe(|| check_laws(program))).unwrap_or_else(|panic| {
+        let text =
+            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Law::NoPanic.broken()(text.unwrap_or("a panic")))
+    })
+}
+
+fn check_laws(program: &Program) -> Result<Notes, Failure> {
+    let arguments = &data::arguments(program, program.flavour());
+    let inputs = &bits_of(arguments);
+    let reference = |graph| Reference { graph, inputs, outcome: interpreted(graph, inputs) };
+    let mut notes = Notes::default();
+
+    let tracer = Tracer::new(program);
+    let as_traced = traced(&tracer, arguments)?;
+    let graph = optimise(&as_traced, false).canonical().graph;
+    let simplified = reference(&graph);
+    let compiled = native::run(&graph, inputs, &mut notes)?;
+    simplified.allows(&compiled, Rounding::Sums).map_err(Law::CompiledAgrees.broken())?;
+    notes.faults = compiled.is_err();
+    notes.needs_leeway = !are_identical(&graph, &simplified.outcome, &compiled);
+    if program.size() > MOST_FOR_GRAPH_LAWS {
+        return Ok(notes);
+    }
+
+    // An operation whose result the simplifier finds to be unused raises nothing, so a fault may go away.
+    let plain = unsimplified(|| traced(&Tracer::new(program), arguments))?;
+    let plain = reference(&plain);
+    if plain.outcome.is_ok() {
+        // A derivative's formula depends on which operands are known to be constant or equal.
+        let rounding = if tracer.differentiates.get() { Rounding::All } else { Rounding::Sums };
+        plain.allows(&simplified.outcome, rounding).map_err(Law::SimplifiedAgrees.broken())?;
+    }
+
+    if program.steps.iter().any(|step| !step.bodies.is_empty()) && plain.outcome.is_ok() {
+        let mut tracer = Tracer::new(program);
+        tracer.spelled_out = true;
+        let spelled_out = interpreted(&traced(&tracer, arguments)?, inputs);
+        simplified.allows(&spelled_out, Rounding::All).map_err(Law::SpelledOutAgrees.broken())?;
+    }
+
+    if !notes.faults && arguments.iter().map(Array::len).sum::<usize>() <= MOST_FOR_SLOPES {
+        slopes::check(program, arguments, &mut notes)?;
+    }
+    Ok(notes)
+}
