@@ -1,6 +1,7 @@
 //! Checks many generated programs, and shrinks and prints those that fail.
 //!
-//! The programs run in child processes, so that a stray memory access is reported and shrunk like any failure.
+//! The programs run in child processes, so that a stray memory access is reported and shrunk like any
+//! failure.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};

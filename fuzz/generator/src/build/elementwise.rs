@@ -31,7 +31,8 @@ impl Site<'_> {
         let room = self.room() / 16;
         let (seed, shape) = (self.fit(x, DType::I64, &[]), self.tracer.program.shape(&mut self.dice, room));
         let key = call!(self, seed =>
-            random::key(seed), random::fold_in(random::key(7), seed), random::split(random::key(seed), 3).at(1));
+            random::key(seed), random::fold_in(random::key(7), seed),
+            random::split(random::key(seed), 3).at(1));
         call!(self, key, shape =>
             random::uniform(key, &shape), random::uniform_f32(key, &shape),
             random::normal(key, &shape), random::normal_f32(key, &shape))
@@ -56,11 +57,13 @@ impl Site<'_> {
                 call!(self, x => x.stop_gradient())
             }
             DType::C64 | DType::C128 => {
-                call!(self, x => -x, x.conj(), x.abs(), x.angle(), x.square(), x.recip(), x.sqrt(), x.is_finite())
+                call!(self, x =>
+                    -x, x.conj(), x.abs(), x.angle(), x.square(), x.recip(), x.sqrt(), x.is_finite())
             }
             _ => call!(self, x =>
                 -x, -x, x.abs(), x.sign(), x.floor(), x.ceil(), x.relu(), x.relu(), x.square(), x.recip(),
-                x.sqrt(), x.abs().sqrt(), x.powi(3), x.powi(-2), x.powi(0), x.powi(67), x.is_nan(), x.is_finite()),
+                x.sqrt(), x.abs().sqrt(), x.powi(3), x.powi(-2), x.powi(0), x.powi(67), x.is_nan(),
+                x.is_finite()),
         }
     }
 
@@ -69,7 +72,8 @@ impl Site<'_> {
         if x.dtype().is_complex() {
             call!(self, x => x.exp(), x.log(), x.sin(), x.cos(), x.tan(), x.sinh(), x.cosh(), x.tanh())
         } else if self.dice.one_in(2) {
-            call!(self, x => x.exp(), x.sin(), x.cos(), x.sin() * x.cos(), x.tanh(), x.sigmoid(), x.softplus())
+            call!(self, x =>
+                x.exp(), x.sin(), x.cos(), x.sin() * x.cos(), x.tanh(), x.sigmoid(), x.softplus())
         } else {
             call!(self, x =>
                 x.expm1(), x.log(), x.log1p(), x.tan(), x.asin(), x.acos(), x.atan(), x.sinh(), x.cosh(),
@@ -85,7 +89,8 @@ impl Site<'_> {
             DType::Bool => call!(self, x, y => x & y, x | y, x ^ y, x.eq(y), x & !y),
             DType::I64 if self.dice.one_in(20) => call!(self, x, y => x / y),
             DType::I64 => call!(self, x, y =>
-                x + y, x - y, x * y, x / select(y.eq(0), -1, y), x.maximum(y), x.minimum(y), x & y, x | y, x ^ y),
+                x + y, x - y, x * y, x / select(y.eq(0), -1, y), x.maximum(y), x.minimum(y), x & y, x | y,
+                x ^ y),
             _ if !self.dice.one_in(3) => call!(self, x, y => x + y, x + y, x - y, x * y, x * y, x * y, x / y),
             _ if x.dtype().is_complex() || y.dtype().is_complex() => {
                 call!(self, x, y => x * y.conj(), x - y, x.pow(y))
@@ -101,7 +106,8 @@ impl Site<'_> {
         if x.dtype() == DType::I64 {
             let c = Numbers::new(&mut self.dice, self.tracer.program.flavour(), 1).integer();
             let d = self.dice.pick(&[1i64, -1, 2, 3, 8, -4, i64::MIN]);
-            return call!(self, x, c, d => x + c, c - x, x * c, x / d, x & c, x ^ d, x.maximum(c), x.clamp(c, 3));
+            return call!(self, x, c, d =>
+                x + c, c - x, x * c, x / d, x & c, x ^ d, x.maximum(c), x.clamp(c, 3));
         }
         let c = self.number();
         if x.dtype().is_complex() {

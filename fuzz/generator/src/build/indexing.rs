@@ -6,7 +6,8 @@ use super::listing::{Pick, Plain};
 use super::{Site, Value};
 
 impl Site<'_> {
-    /// Indices of an axis of length `len`, with repeats. A few are left as they come, and may be out of range.
+    /// Indices of an axis of length `len`, with repeats. A few are left as they come, and may be out of
+    /// range.
     fn indices(&mut self, len: usize, shape: Option<Vec<usize>>, most: usize) -> Value {
         let i = self.operand_where(|value| value.dtype() == DType::I64);
         let i = match shape {
@@ -27,7 +28,8 @@ impl Site<'_> {
             return call!(self, i => i + 1, i - 1, i * 1, i * 2);
         }
         call!(self, i, len, last =>
-            i - i / len * len, i - i / len * len - len, i.clamp(0, last), i.maximum(-1 - last).minimum(last), i & last)
+            i - i / len * len, i - i / len * len - len, i.clamp(0, last),
+            i.maximum(-1 - last).minimum(last), i & last)
     }
 
     fn slice(&mut self, len: usize) -> Pick {

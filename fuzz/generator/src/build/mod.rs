@@ -82,7 +82,8 @@ pub fn recorded(
     f: impl FnOnce(Vec<Tensor>) -> Vec<Tensor>,
 ) -> gradlift::Result<Recording> {
     let of = |array: &Array| TensorType { dtype: array.dtype(), shape: array.shape().into() };
-    record(&arguments.iter().map(of).collect::<Vec<_>>(), false, f).map(|(_, recording)| recording)
+    let types: Vec<_> = arguments.iter().map(of).collect();
+    record(std::panic::Location::caller(), &types, false, f).map(|(_, recording)| recording)
 }
 
 impl<'a> Tracer<'a> {
@@ -209,8 +210,8 @@ impl Site<'_> {
         })
     }
 
-    /// The first body as a function, with what `finish` makes of its parameters and results. However often it is
-    /// traced, it rolls the same dice.
+    /// The first body as a function, with what `finish` makes of its parameters and results. However often it
+    /// is traced, it rolls the same dice.
     fn function_with(
         &self,
         scope: &Scope,

@@ -18,7 +18,8 @@ impl Site<'_> {
         match self.dice.below(12) {
             0..=2 if !is_empty => {
                 let x = self.real(x);
-                call!(self, x, axes => x.max_axis(&axes), x.min_axis(&axes), x.max_keepdims(&axes), x.min_keepdims(&axes))
+                call!(self, x, axes =>
+                    x.max_axis(&axes), x.min_axis(&axes), x.max_keepdims(&axes), x.min_keepdims(&axes))
             }
             3 if x.size() > 0 && x.rank() > 0 => {
                 let (x, axis) = (self.ordered(x), self.axis(x));
@@ -37,7 +38,8 @@ impl Site<'_> {
             }
             5 => call!(self, x, axes => x.prod_keepdims(&axes), x.any_axis(&axes)),
             _ => {
-                call!(self, x, axes => x.sum_axis(&axes), x.sum_axis(&axes), x.sum_keepdims(&axes), x.mean_axis(&axes))
+                call!(self, x, axes =>
+                    x.sum_axis(&axes), x.sum_axis(&axes), x.sum_keepdims(&axes), x.mean_axis(&axes))
             }
         }
     }
@@ -71,10 +73,12 @@ impl Site<'_> {
             0 => x,
             1 => call!(self, x => x.flip(0), x.flip(0), x.diag()),
             2 => {
-                call!(self, x, axes => x.t(), x.t(), x.herm(), x.flip(&axes), x.diag(), x.tril(), x.triu(), x.trace())
+                call!(self, x, axes =>
+                    x.t(), x.t(), x.herm(), x.flip(&axes), x.diag(), x.tril(), x.triu(), x.trace())
             }
             _ => {
-                call!(self, x, order, axes => x.permute(&order), x.permute(&order), x.transpose(), x.flip(&axes), x.tril())
+                call!(self, x, order, axes =>
+                    x.permute(&order), x.permute(&order), x.transpose(), x.flip(&axes), x.tril())
             }
         }
     }

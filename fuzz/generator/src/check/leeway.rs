@@ -1,11 +1,11 @@
 //! Tells a wrong result from one that the semantics allow.
 //!
-//! Results are first compared bit for bit, with all NaNs alike. Where they differ, the reference is interpreted
-//! again and again with each open choice made at random: every sum is off by its error bound, a zero from a
-//! sum, a maximum or a minimum has either sign, and the zeros of a derivative are dropped. A difference is
-//! allowed only if those runs move that very element about as far. So the tolerance follows the conditioning
-//! of each element, through cancellation and across discontinuities, and an element that no such choice
-//! reaches has none.
+//! Results are first compared bit for bit, with all NaNs alike. Where they differ, the reference is
+//! interpreted again and again with each open choice made at random: every sum is off by its error bound, a
+//! zero from a sum, a maximum or a minimum has either sign, and the zeros of a derivative are dropped. A
+//! difference is allowed only if those runs move that very element about as far. So the tolerance follows the
+//! conditioning of each element, through cancellation and across discontinuities, and an element that no such
+//! choice reaches has none.
 
 use std::cell::{Cell, RefCell};
 
@@ -98,7 +98,8 @@ impl Probe {
     fn sum(&self, value: f64, terms: impl Iterator<Item = f64>, elem: Elem) -> f64 {
         let size = |term: f64| if term.is_finite() { term.abs() } else { 0.0 };
         let (count, size) = terms.fold((0.0, 0.0), |(count, total), term| (count + 1.0, total + size(term)));
-        // The interpreter adds `f64` one by one. It adds `f32` all but exactly, and others must do so pairwise.
+        // The interpreter adds `f64` one by one. It adds `f32` all but exactly, and others must do so
+        // pairwise.
         let ulps = 2.0 + if elem == Elem::F32 { f64::log2(count + 1.0) } else { count / 4.0 };
         self.rounded(value, size, ulps, elem)
     }

@@ -17,7 +17,8 @@ use crate::build::{Tracer, recorded};
 use crate::{Program, data};
 use leeway::{Outcome, Reference, Rounding, are_identical};
 
-/// Length matters only to the back end, so a program that is larger than this is only compiled and interpreted.
+/// Length matters only to the back end, so a program that is larger than this is only compiled and
+/// interpreted.
 const MOST_FOR_GRAPH_LAWS: usize = 3000;
 /// The most elements of the inputs of a program whose slopes are checked. That takes many runs.
 const MOST_FOR_SLOPES: usize = 100;
@@ -144,8 +145,12 @@ fn check_laws(program: &Program) -> Result<Notes, Failure> {
     if program.steps.iter().any(|step| !step.bodies.is_empty()) && plain.outcome.is_ok() {
         let mut tracer = Tracer::new(program);
         tracer.spelled_out = true;
-        let spelled_out = interpreted(&traced(&tracer, arguments)?, inputs);
-        simplified.allows(&spelled_out, Rounding::All).map_err(Law::SpelledOutAgrees.broken())?;
+        let graph = traced(&tracer, arguments)?;
+        let spelled_out = Reference { graph: &graph, inputs, outcome: interpreted(&graph, inputs) };
+        // Either may keep zeros that the other has dropped, and only its own probes can drop them.
+        let verdict = simplified.allows(&spelled_out.outcome, Rounding::All);
+        let verdict = verdict.or_else(|_| spelled_out.allows(&simplified.outcome, Rounding::All));
+        verdict.map_err(Law::SpelledOutAgrees.broken())?;
     }
 
     if !notes.faults && arguments.iter().map(Array::len).sum::<usize>() <= MOST_FOR_SLOPES {

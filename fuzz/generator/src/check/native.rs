@@ -27,8 +27,8 @@ fn decoded(ty: &Type, bytes: &[u8]) -> Vec<u64> {
     }
 }
 
-/// The outcome of an optimised graph's machine code, which is the same wherever its memory lies and on however
-/// many threads it runs.
+/// The outcome of an optimised graph's machine code, which is the same wherever its memory lies and on
+/// however many threads it runs.
 pub fn run(graph: &Graph, inputs: &[Vec<u64>], notes: &mut Notes) -> Result<Outcome, Failure> {
     let (image, _) = gradlift_jit::compile(graph, Settings::default()).map_err(Law::Compiles.broken())?;
     Law::Compiles.require(
@@ -68,7 +68,8 @@ fn run_once(
     let blank: Vec<_> = truths().map(|output| output.bytes().to_vec()).collect();
 
     let addresses: Vec<_> = inputs.iter().chain(&outputs).map(Guarded::address).collect();
-    // SAFETY: each buffer has its own pages, and the size and alignment that the graph's types and the code ask for.
+    // SAFETY: each buffer has its own pages, and the size and alignment that the graph's types and the code
+    // ask for.
     let outcome =
         unsafe { code.run(addresses.as_ptr(), scratch.address(), threads, &AtomicBool::new(false)) };
 

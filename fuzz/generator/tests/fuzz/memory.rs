@@ -21,8 +21,10 @@ fn a_kernel_runs_on_slices_that_have_only_their_elements_alignment() -> gradlift
             let mut buffers = [4, 8, 4, 8, 8].map(|size| Guarded::new(len * size, size, placement));
             let [x, n, square, exp, triple] = &mut buffers;
             // SAFETY: each buffer was made for elements of that size.
-            let (x, n, square, exp, triple): (&mut [f32], &mut [i64], &mut [f32], &mut [f64], &mut [i64]) =
-                unsafe { (elements(x), elements(n), elements(square), elements(exp), elements(triple)) };
+            let (x, square, exp) =
+                unsafe { (elements::<f32>(x), elements::<f32>(square), elements::<f64>(exp)) };
+            // SAFETY: so were these.
+            let (n, triple) = unsafe { (elements::<i64>(n), elements::<i64>(triple)) };
             (0..len).for_each(|k| (x[k], n[k]) = (k as f32 / 64.0, k as i64));
             kernel.run((&*x, &*n), (&mut *square, &mut *exp, &mut *triple), &mut kernel.scratch()?)?;
             for k in 0..len {

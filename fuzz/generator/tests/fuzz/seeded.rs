@@ -34,7 +34,8 @@ fn generated_programs_use_every_op() {
     const WANTED: &str = "F32 F64 I64 Bool const literal zero basis iota select cast index \
         neg abs sqrt floor ceil not add sub mul div max min copy_sign lt le eq ne and or xor shl shr \
         exp expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh sigmoid softplus \
-        erf erfc erf_inv lgamma digamma polygamma pow atan2 hypot reduce_sum reduce_max reduce_min cumsum matmul \
+        erf erfc erf_inv lgamma digamma polygamma pow atan2 hypot \
+        reduce_sum reduce_max reduce_min cumsum matmul \
         cholesky solve solve_lower solve_upper lstsq det log_det reshape permute broadcast slice concat \
         update_set update_add gather scatter_set scatter_add cond loop checkpoint custom_jvp custom_vjp \
         stop_gradient settle barrier";
