@@ -27,6 +27,8 @@ pub struct Builder {
     pub(crate) steps: Option<usize>,
     /// Whether some tensor has droppable zeros. A scalar may then turn out to be one of them.
     pub(crate) has_zero_tensor: bool,
+    /// Where each part ends, for the concatenations that have been sliced.
+    pub(crate) part_ends: HashMap<Id, Vec<usize>>,
     /// The site of the nodes added next.
     pub site: Site,
     /// Whether the simplifier may assume that no value is NaN or infinite, and ignore the sign of zero.

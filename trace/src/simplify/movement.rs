@@ -111,7 +111,7 @@ pub(super) fn slice(b: &mut Builder, window: &[Span], x: Id, ty: &Type) -> Optio
         &Op::Concat(axis) => {
             let span = window[axis];
             let last = span.at(ty.shape[axis] - 1);
-            let (part, offset) = part_holding(b, x, axis, span.start)?;
+            let (part, offset) = part_holding(b, x, axis, span.start);
             if !(offset..offset + b.shape(part)[axis]).contains(&last) {
                 return None;
             }
@@ -125,18 +125,19 @@ pub(super) fn slice(b: &mut Builder, window: &[Span], x: Id, ty: &Type) -> Optio
 }
 
 /// The part of a concatenation that holds position `at` of its axis, and where that part starts.
-fn part_holding(b: &Builder, joined: Id, axis: usize, at: usize) -> Option<(Id, usize)> {
-    let parts = &b.node(joined).args;
-    // No part is empty, so in a stack each is one long: reading all n of them must not take n searches.
-    if parts.len() == b.shape(joined)[axis] {
-        return Some((parts[at], at));
+/// Reading all of its `n` parts must not take `n` walks over them.
+fn part_holding(b: &mut Builder, joined: Id, axis: usize, at: usize) -> (Id, usize) {
+    if !b.part_ends.contains_key(&joined) {
+        let ends = b.node(joined).args.iter().scan(0, |end, &part| {
+            *end += b.shape(part)[axis];
+            Some(*end)
+        });
+        b.part_ends.insert(joined, ends.collect());
     }
-    let mut end = 0;
-    parts.iter().find_map(|&part| {
-        let start = end;
-        end += b.shape(part)[axis];
-        (at < end).then_some((part, start))
-    })
+    let ends = &b.part_ends[&joined];
+    let number = ends.partition_point(|&end| end <= at);
+    let part = b.node(joined).args[number];
+    (part, ends[number] - b.shape(part)[axis])
 }
 
 pub(super) fn concat(b: &mut Builder, axis: usize, parts: &[Id], ty: &Type) -> Option<Id> {
