@@ -1,6 +1,6 @@
 //! What generated code and the Rust around it agree on.
 //!
-//! Every generated function takes `(buffers, scratch, links, frame)` and returns 0, or 1 after a fault. The
+//! Every function that Cranelift generates takes `(buffers, scratch, links, frame)` and returns 0, or 1 after a fault. The
 //! code has no relocations: it reaches everything outside itself through the table of [`Link`]s.
 
 use std::mem::MaybeUninit;

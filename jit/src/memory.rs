@@ -62,6 +62,7 @@ struct Survey<'p> {
     parallel: bool,
 }
 
+/// The layout of a program's scratch memory.
 pub fn plan(program: &Program) -> Result<Layout, CompileError> {
     let lives = vec![None; program.buffers.len()];
     let registers = vec![(0, false); program.regs.len()];

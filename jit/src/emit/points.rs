@@ -65,7 +65,10 @@ impl Row<'_> {
         steady: &Steady,
     ) -> Lanes {
         let exprs = &self.nest.exprs;
-        let is_zero = |arg: usize| matches!(exprs[arg].0, Expr::Scalar(Atom::Const(value)) if value.bits() == 0 && value != Scalar::Bool(false));
+        let is_zero = |arg: usize| match exprs[arg].0 {
+            Expr::Scalar(Atom::Const(value)) => value.bits() == 0 && value != Scalar::Bool(false),
+            _ => false,
+        };
         match (&exprs[number].0, self.loads[number]) {
             (Expr::Iota(_), Some(route)) if at.width == 1 => {
                 smallvec![e.offset(at.pointers[route.data.pointer], self.distance(route.data, at.offset))]

@@ -75,6 +75,7 @@ struct Lowering<'a> {
     offsets: HashMap<(Binary, Val, Val), Val>,
 }
 
+/// The flow of a graph whose inputs are at `inputs` and whose outputs go to `dests`.
 pub fn lower(program: &mut Program, graph: &Graph, inputs: &[Binding], dests: &[Dest]) -> Region {
     let mut pass = Lowering {
         graph,

@@ -15,7 +15,7 @@ mod results;
 mod storage;
 mod usage;
 
-use gradlift_trace::graph::{Graph, Type};
+use gradlift_trace::graph::{Binary, Graph, Type};
 
 use crate::loops::{Access, Affine, Atom, Buf, Calc, Expr, Home, Mode, Nest, Place, Program, Step};
 use crate::lower::flow::{Flow, Indexed, Kind, Source, Val, View};
@@ -92,7 +92,7 @@ struct Writer<'a> {
     group_of: &'a [u32],
     stored: Vec<bool>,
     locations: Vec<Location>,
-    /// The scalars that were loaded since the last call or loop, and where they came from.
+    /// The scalars that were loaded since the last nest, call or loop, and where they came from.
     loaded: Vec<(Val, Location)>,
     steps: Vec<Step>,
 }
@@ -203,7 +203,7 @@ impl Writer<'_> {
         if mode == Mode::Add {
             let args = [self.load(place.clone()), value].into();
             let reg = self.program.new_reg(self.program.elem(value));
-            self.steps.push(Step::Let { reg, calc: Calc::Binary(gradlift_trace::graph::Binary::Add), args });
+            self.steps.push(Step::Let { reg, calc: Calc::Binary(Binary::Add), args });
             value = Atom::Reg(reg);
         }
         self.steps.push(Step::Store { place: Box::new(place), value });
