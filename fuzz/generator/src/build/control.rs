@@ -24,6 +24,9 @@ impl Site<'_> {
 
     /// A value like each of `wanted`: mostly one of the `results`, and otherwise one of `others` as it is.
     fn matched(&mut self, wanted: &[Value], mut results: Vec<Value>, others: &[Value]) -> Vec<Value> {
+        if self.dice.one_in(6) {
+            return self.rotated(wanted, results[0]);
+        }
         let mut values = Vec::new();
         for &like in wanted {
             let alike = |value: &Value| value.dtype() == like.dtype() && value.shape() == like.shape();
@@ -35,6 +38,20 @@ impl Site<'_> {
             values.push(self.like(value, like));
         }
         values
+    }
+
+    /// Each of `values` in the place of the one before it, and most with a row replaced by `patch`. So results
+    /// are made in one another's memory.
+    fn rotated(&mut self, values: &[Value], patch: Value) -> Vec<Value> {
+        let rotate = |k: usize| {
+            let mut x = values[(k + 1) % values.len()];
+            if x.rank() > 0 && x.size() > 0 && !self.dice.one_in(4) {
+                let row = self.fit(patch, x.dtype(), &x.shape()[1..]);
+                x = call!(self, x, row => x.set(0, row), x.set(-1, row));
+            }
+            self.like(x, values[k])
+        };
+        (0..values.len()).map(rotate).collect()
     }
 
     pub fn cond(&mut self, x: Value) -> Vec<Value> {

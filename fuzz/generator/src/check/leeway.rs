@@ -62,7 +62,8 @@ impl Probe {
     /// The outcome of `graph` under the choices of this number.
     pub fn run(graph: &Graph, inputs: &[Vec<u64>], rounding: Rounding, number: u64) -> Outcome {
         let probe = Probe {
-            rounding,
+            // Rounding everything leaves no whole exponents or ties, which can hide another choice.
+            rounding: if number % 3 == 2 { Rounding::Sums } else { rounding },
             drops_zeros: rounding == Rounding::All || has_droppable_zeros(graph),
             dice: RefCell::new(Dice(number)),
             direction: [1.0, -1.0].get(number as usize).copied(),
@@ -106,7 +107,13 @@ impl Probe {
 
     fn float(&self, op: &Op, evaluation: u64, value: f64, elem: Elem, operands: &[f64]) -> f64 {
         let drops = self.drops_zeros && value.is_nan() && operands.contains(&0.0);
+        let underflows = value == 0.0 && operands.iter().all(|x| x.is_normal());
         match op {
+            Op::Cast | Op::Binary(Binary::Mul | Binary::Div)
+                if underflows && self.rounding == Rounding::All =>
+            {
+                self.either_sign(limits(elem).1)
+            }
             Op::Reduce(Reduction::Sum, _) => self.sum(value, operands.iter().copied(), elem),
             Op::MatMul => {
                 let kept = operands.chunks(2).filter(|pair| !pair.contains(&0.0));
