@@ -35,6 +35,8 @@ pub enum Rounding {
 /// One random making of the open choices.
 pub struct Probe {
     rounding: Rounding,
+    /// Whether it rounds nothing but sums. Rounding spoils whole exponents, and so hides signed zeros.
+    is_sparing: bool,
     drops_zeros: bool,
     dice: RefCell<Dice>,
     /// The first two probes push every error one way, so that errors add up.
@@ -62,8 +64,8 @@ impl Probe {
     /// The outcome of `graph` under the choices of this number.
     pub fn run(graph: &Graph, inputs: &[Vec<u64>], rounding: Rounding, number: u64) -> Outcome {
         let probe = Probe {
-            // Rounding everything leaves no whole exponents or ties, which can hide another choice.
-            rounding: if number % 3 == 2 { Rounding::Sums } else { rounding },
+            rounding,
+            is_sparing: number % 3 == 2,
             drops_zeros: rounding == Rounding::All || has_droppable_zeros(graph),
             dice: RefCell::new(Dice(number)),
             direction: [1.0, -1.0].get(number as usize).copied(),
@@ -144,7 +146,7 @@ impl Probe {
             {
                 self.either_sign(value)
             }
-            _ if !value.is_finite() || value == 0.0 => value,
+            _ if !value.is_finite() || value == 0.0 || self.is_sparing => value,
             // A constant exponent may turn a power into multiplications.
             Op::Math(Func::Pow) => self.rounded(value, value.abs(), 4.0, elem),
             _ if self.rounding == Rounding::Sums => value,
