@@ -74,8 +74,9 @@ fn as_select(b: &mut Builder, cond: &Cond, args: &[Id]) -> Vec<Id> {
         side.outputs().iter().map(|id| values[id.index()]).collect::<Vec<_>>()
     });
     b.site = site;
+    let taken = b.choice(args[0]);
     let choose = |(ours, theirs)| {
-        let condition = b.broadcast(args[0], &b.ty(ours).shape.clone());
+        let condition = b.broadcast(taken, &b.ty(ours).shape.clone());
         b.select(condition, ours, theirs)
     };
     then.into_iter().zip(otherwise).map(choose).collect()

@@ -3,6 +3,7 @@
 //! What a slice or gather sends is added into its place in the running total, never padded to the full size,
 //! so each costs what it touches.
 
+use super::choice::is_chosen;
 use super::masked::{Masked, Place, any};
 use crate::graph::{Binary, Builder, Combine, Elem, Id, Shape, Type};
 
@@ -103,6 +104,18 @@ impl Accumulator {
         self.whole_masks().all(|mask| mask.is_some()) && self.masks().any(|mask| mask.is_some())
     }
 
+    /// Whether a branch did.
+    pub fn is_chosen(&self, b: &Builder) -> bool {
+        self.is_masked() && self.masks().flatten().any(|mask| is_chosen(b, mask))
+    }
+
+    /// Where something is present, as a node.
+    pub fn support(&self, b: &mut Builder, shape: &[usize]) -> Id {
+        let everywhere = self.is_touched() && !self.is_masked();
+        let start = b.fill(Type::new(Elem::Bool, shape), f64::from(everywhere));
+        if everywhere { start } else { self.mark(b, start) }
+    }
+
     pub fn has_only_patches(&self) -> bool {
         self.whole_masks().next().is_none()
     }
@@ -140,10 +153,7 @@ impl Accumulator {
         if self.total.is_none() && self.patches.is_empty() {
             return self.whole;
         }
-        let mask = self.is_masked().then(|| {
-            let nowhere = Masked::support(b, None, &ty.shape);
-            self.mark(b, nowhere)
-        });
+        let mask = self.is_masked().then(|| self.support(b, &ty.shape));
         Masked::clean(self.value(b, ty), mask).present(b)
     }
 }

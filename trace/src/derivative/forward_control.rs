@@ -1,9 +1,10 @@
 //! Forward mode through a branch or loop: the same one, with tangents beside its values.
 
 use super::Result;
+use super::choice::{any_chosen, can_carry_mask};
 use super::forward::{Dual, Mode, active, forward, values};
 use super::masked::Masked;
-use crate::graph::{Body, Builder, Cond, Id, Influence, Loop};
+use crate::graph::{Body, Builder, Cond, Elem, Id, Influence, Loop, Type};
 
 fn imported(body: &mut Body, outer: &Builder, dual: &Dual) -> Dual {
     Dual { value: body.import(outer, dual.value), tangent: dual.tangent.map(|t| t.imported(body, outer)) }
@@ -33,10 +34,11 @@ impl Exit {
         }
     }
 
-    /// Takes the results that [`Exit::push`] gave rise to.
-    fn pop(self, results: &mut impl Iterator<Item = Id>) -> Option<Masked> {
+    /// Takes the results that [`Exit::push`] gave rise to. The mask is `chosen` if a branch made it.
+    fn pop(self, b: &mut Builder, results: &mut impl Iterator<Item = Id>, chosen: bool) -> Option<Masked> {
         let value = if self == Exit::Absent { None } else { results.next() }?;
-        Some(Masked::clean(value, if self == Exit::WithMask { results.next() } else { None }))
+        let mask = if self == Exit::WithMask { results.next() } else { None };
+        Some(if chosen { Masked::carried(b, value, mask) } else { Masked::clean(value, mask) })
     }
 }
 
@@ -57,14 +59,21 @@ pub(super) fn cond(b: &mut Builder, cond: &Cond, args: &[Dual]) -> Result<Vec<Du
     });
     let mut results = b.cond(args[0].value, &[], then, otherwise);
     let mut tangents = results.split_off(exits.len()).into_iter();
-    Ok(results
-        .into_iter()
-        .zip(exits)
-        .map(|(value, exit)| Dual { value, tangent: exit.pop(&mut tangents) })
-        .collect())
+    let dual = |(value, exit): (Id, Exit)| Dual { value, tangent: exit.pop(b, &mut tangents, true) };
+    Ok(results.into_iter().zip(exits).map(dual).collect())
 }
 
 pub(super) fn looped(b: &mut Builder, looped: &Loop, args: &[Dual]) -> Result<Vec<Dual>> {
+    let lasting = args[1..=looped.carries].iter().any(|arg| is_chosen(b, arg));
+    stepped(b, looped, args, lasting)
+}
+
+fn is_chosen(b: &Builder, dual: &Dual) -> bool {
+    dual.tangent.is_some_and(|t| t.chosen(b).is_some())
+}
+
+/// The loop with its tangents, whose masks go from step to step if they are `lasting`.
+fn stepped(b: &mut Builder, looped: &Loop, args: &[Dual], lasting: bool) -> Result<Vec<Dual>> {
     let (types, carries) = (looped.body.inputs(), looped.carries);
     let (reached, _) = looped.reached(&active(args), Influence::Derivative);
     let moving: Vec<usize> = (0..carries).filter(|&k| reached[1 + k]).collect();
@@ -72,28 +81,47 @@ pub(super) fn looped(b: &mut Builder, looped: &Loop, args: &[Dual]) -> Result<Ve
     let mut body = Body::new(b);
     let mut inputs: Vec<Dual> =
         types[..=carries].iter().map(|ty| Dual::constant(body.parameter(ty))).collect();
-    moving.iter().for_each(|&k| inputs[1 + k].tangent = Some(Masked::plain(body.parameter(&types[1 + k]))));
+    let can_last = |k: usize| can_carry_mask(&looped.body, &types[1 + k]);
+    let exit = |k: usize| if lasting && can_last(k) { Exit::WithMask } else { Exit::Plain };
+    for &k in &moving {
+        let value = body.parameter(&types[1 + k]);
+        let mask =
+            (exit(k) == Exit::WithMask).then(|| body.parameter(&Type::new(Elem::Bool, &types[1 + k].shape)));
+        inputs[1 + k].tangent = Some(Masked::carried(&mut body, value, mask));
+    }
     inputs.extend(args[1 + carries..].iter().map(|arg| imported(&mut body, b, arg)));
     let duals = forward(&mut body, Mode::Direct, &looped.body, &inputs)?;
     let (next, rows) = duals.split_at(carries);
+    if !lasting && moving.iter().any(|&k| is_chosen(&body, &next[k]) && can_last(k)) {
+        return stepped(b, looped, args, true);
+    }
 
     let (mut outputs, mut init) = (values(next), values(&args[1..=carries]));
     for &k in &moving {
-        Exit::Plain.push(&mut body, &next[k], &mut outputs);
-        Exit::Plain.push(b, &args[1 + k], &mut init);
+        exit(k).push(&mut body, &next[k], &mut outputs);
+        exit(k).push(b, &args[1 + k], &mut init);
     }
     for row in rows {
         outputs.push(row.value);
         Exit::of(row).push(&mut body, row, &mut outputs);
     }
+    let chosen: Vec<bool> = rows.iter().map(|row| is_chosen(&body, row)).collect();
     let body = body.close(&outputs);
     let mut results = b.looped(args[0].value, &init, body, looped.capacity, looped.guarded).into_iter();
 
     let mut finals: Vec<Dual> = results.by_ref().take(carries).map(Dual::constant).collect();
-    moving.iter().for_each(|&k| finals[k].tangent = Exit::Plain.pop(&mut results));
-    for exit in rows.iter().map(Exit::of).chain([Exit::Absent]) {
+    moving.iter().for_each(|&k| finals[k].tangent = exit(k).pop(b, &mut results, true));
+    let stacks = rows.iter().zip(chosen).map(|(row, chosen)| (Exit::of(row), chosen));
+    for (exit, chosen) in stacks.chain([(Exit::Absent, false)]) {
         let value = results.next().expect("a result for each stack, and the number of steps");
-        finals.push(Dual { value, tangent: exit.pop(&mut results) });
+        finals.push(Dual { value, tangent: exit.pop(b, &mut results, chosen) });
+    }
+    // Where a branch left out all that went in, nothing comes out.
+    if let Some(present) = any_chosen(b, args.iter().filter_map(|arg| arg.tangent)) {
+        for tangent in finals.iter_mut().filter_map(|dual| dual.tangent.as_mut()) {
+            let present = b.broadcast(present, &b.ty(tangent.value).shape.clone());
+            *tangent = tangent.only(b, present);
+        }
     }
     Ok(finals)
 }

@@ -62,11 +62,10 @@ impl Masked {
     }
 
     pub fn imported(self, body: &mut Body, outer: &Builder) -> Masked {
-        Masked {
-            value: body.import(outer, self.value),
-            mask: self.mask.map(|mask| body.import(outer, mask)),
-            ..self
-        }
+        let value = body.import(outer, self.value);
+        let mask = self.mask.map(|mask| body.import(outer, mask));
+        let chosen = self.chosen(outer).is_some();
+        Masked { value, mask: mask.map(|mask| if chosen { body.choice(mask) } else { mask }), ..self }
     }
 
     pub fn negated(self, b: &mut Builder) -> Masked {
@@ -147,7 +146,7 @@ impl Masked {
     }
 
     /// Through a linear map that mixes the elements along `axis`. The mask is applied, unless it is the same
-    /// all along that axis.
+    /// all along that axis. Lines that a branch left out stay out.
     pub fn contracted(
         self,
         b: &mut Builder,
@@ -159,8 +158,10 @@ impl Masked {
             let shape = b.ty(value).shape.clone();
             return Masked { value, mask: Some(b.broadcast(source, &shape)), clean: false };
         }
-        let value = self.applied(b);
-        Masked::plain(map(b, value))
+        let (value, lines) = (self.applied(b), self.chosen_along(b, axis));
+        let value = map(b, value);
+        let shape = b.ty(value).shape.clone();
+        Masked { value, mask: lines.map(|lines| b.broadcast(lines, &shape)), clean: lines.is_none() }
     }
 
     fn is_even_along(self, b: &Builder, axis: usize) -> bool {

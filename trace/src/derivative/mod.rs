@@ -4,10 +4,11 @@
 //! and `forward` the rest. Reverse mode runs those rules to get a graph that is linear in its tangents
 //! (`stage`), chooses which values its loops and branches keep (`saved`), and sweeps it backward
 //! (`transpose`). In both directions a tangent is an `Option`, and carries the mask of the selects that it
-//! came through (`masked`).
+//! came through (`masked`), and of the branches (`choice`).
 
 mod accumulator;
 mod address;
+mod choice;
 mod custom;
 mod error;
 mod formula;

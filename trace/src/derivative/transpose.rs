@@ -127,7 +127,7 @@ impl<'a> Sweep<'a> {
         self.send_with(id, |_| cotangent);
     }
 
-    fn send_with(&mut self, id: Id, cotangent: impl FnOnce(&mut Builder) -> Masked) {
+    pub fn send_with(&mut self, id: Id, cotangent: impl FnOnce(&mut Builder) -> Masked) {
         if self.linear[id.index()] {
             let (b, sum) = self.sum(id);
             let cotangent = cotangent(b);
@@ -202,8 +202,14 @@ impl<'a> Sweep<'a> {
             Op::Linalg(Linalg::SolveUpper) => self.send_with(right, solve(Linalg::SolveLower)),
             Op::Linalg(kind) => self.send_with(right, solve(*kind)),
             _ => {
-                self.send_with(left, |b| ct.contracted(b, rows + 1, |b, ct| b.matmul(ct, known)));
-                self.send_with(right, |b| ct.contracted(b, rows, |b, ct| b.matmul(known, ct)));
+                self.send_with(left, |b| {
+                    let known = ct.partner(b, known, rows);
+                    ct.contracted(b, rows + 1, |b, ct| b.matmul(ct, known))
+                });
+                self.send_with(right, |b| {
+                    let known = ct.partner(b, known, rows + 1);
+                    ct.contracted(b, rows, |b, ct| b.matmul(known, ct))
+                });
             }
         }
     }

@@ -4,6 +4,7 @@
 //! reads one element of an array adds to one element, however deep in branches and loops the read is.
 
 use super::accumulator::Accumulator;
+use super::choice::{any_chosen, can_carry_mask, has_branch};
 use super::masked::Masked;
 use super::stage::dependents;
 use super::transpose::{Scope, Sweep};
@@ -52,7 +53,11 @@ impl Sweep<'_> {
             Op::Loop(looped) if looped.capacity == Loop::UNBOUNDED => {
                 Err(DerivativeError { kind: Obstacle::UnboundedLoop, site: node.site })
             }
-            Op::Loop(looped) => self.looped(looped, &node.args, cotangents),
+            Op::Loop(looped) => {
+                let lasting =
+                    cotangents[..looped.carries].iter().flatten().any(|ct| ct.chosen(self.b).is_some());
+                self.looped(looped, &node.args, cotangents, lasting)
+            }
             Op::Call(call) => match &call.rule {
                 Rule::Vjp { args, backward, .. } => {
                     self.custom(backward, node.args.split_at(*args), cotangents);
@@ -121,7 +126,8 @@ impl Sweep<'_> {
             let (b, sum) = self.sum(arg);
             match if touched[k] { results.next() } else { None } {
                 Some(pair) => {
-                    let mask = (!always[k]).then(|| b.broadcast(pair[1], &types[k].shape));
+                    let flag = b.choice(pair[1]);
+                    let mask = (!always[k]).then(|| b.broadcast(flag, &types[k].shape));
                     sum.restore_increased(b, pair[0], mask);
                 }
                 None => sum.restore(b, totals[k]),
@@ -130,8 +136,15 @@ impl Sweep<'_> {
         Ok(())
     }
 
-    /// The same steps in the opposite order. Every carry of a staged loop is linear.
-    fn looped(&mut self, looped: &Loop, args: &[Id], cotangents: &[Option<Masked>]) -> Result<()> {
+    /// The same steps in the opposite order. Every carry of a staged loop is linear. Masks go from step to step
+    /// if they are `lasting`.
+    fn looped(
+        &mut self,
+        looped: &Loop,
+        args: &[Id],
+        cotangents: &[Option<Masked>],
+        lasting: bool,
+    ) -> Result<()> {
         let (types, carries, steps) = (looped.body.inputs(), looped.carries, self.value(args[0]));
         let wanted: Vec<bool> = cotangents.iter().map(Option::is_some).collect();
         let (outputs_wanted, inputs_wanted) = looped.demand(&wanted, Influence::Derivative);
@@ -139,7 +152,12 @@ impl Sweep<'_> {
         let summed: Vec<usize> =
             (1 + carries..args.len()).filter(|&k| self.linear[args[k].index()] && inputs_wanted[k]).collect();
         // A mask can be applied to the loop's own sums only, so then they start from nothing.
-        let switch = if self.scope.in_loop { None } else { self.switch(cotangents) };
+        let mut switch = if self.scope.in_loop { None } else { self.switch(cotangents) };
+        // The masks that the body's own branches report are finer than one switch for all.
+        let branches = has_branch(&looped.body);
+        if switch.is_none() && !self.scope.in_loop && !branches {
+            switch = any_chosen(self.b, cotangents.iter().flatten().copied());
+        }
 
         let invariants = self.known(&args[1 + carries..]);
         let (one, mut body) = (self.b.integer(1), Body::new(self.b));
@@ -150,9 +168,14 @@ impl Sweep<'_> {
             [vec![Some(step)], vec![None; carries], imported(&mut body, self.b, &invariants)].concat();
 
         let (mut init, mut seeds) = (Vec::new(), vec![None; carries]);
+        let can_last = |k: usize| can_carry_mask(&looped.body, &types[k]);
+        let masked = |k: usize| lasting && can_last(k);
         for &k in &moving {
             init.push(Masked::or_zero(self.b, cotangents[k - 1], &types[k]));
-            seeds[k - 1] = Some(Masked::plain(body.parameter(&types[k])));
+            init.extend(masked(k).then(|| Masked::support(self.b, cotangents[k - 1], &types[k].shape)));
+            let value = body.parameter(&types[k]);
+            let mask = masked(k).then(|| body.parameter(&Type::new(Elem::Bool, &types[k].shape)));
+            seeds[k - 1] = Some(Masked::carried(&mut body, value, mask));
         }
         for stack in &cotangents[carries..looped.body.outputs().len()] {
             seeds.push(
@@ -160,19 +183,34 @@ impl Sweep<'_> {
             );
         }
         let mut sums: Vec<Accumulator> = args.iter().map(|_| Accumulator::default()).collect();
-        for &k in &summed {
-            let total = if switch.is_none() { self.lend(args[k]) } else { None };
+        let lent: Vec<_> =
+            summed.iter().map(|&k| switch.is_none().then(|| self.lend(args[k])).flatten()).collect();
+        for (&k, total) in summed.iter().zip(&lent) {
             init.push(total.unwrap_or_else(|| self.b.zero(types[k].clone())));
             sums[k] = Accumulator::from_total(Some(body.parameter(&types[k])));
         }
         let scope = Scope { in_loop: true, beside_forward: false };
         let mut sums = transpose(&mut body, scope, &looped.body, &known, &seeds, sums)?;
+        if !lasting && moving.iter().any(|&k| sums[k].is_chosen(&body) && can_last(k)) {
+            for (&k, total) in summed.iter().zip(lent) {
+                let (b, sum) = self.sum(args[k]);
+                sum.restore(b, total);
+            }
+            return self.looped(looped, args, cotangents, true);
+        }
 
         let (mut marks, mut reports) = (Vec::new(), Vec::new());
+        // A loop that may take no step may add nothing.
+        let runs = self.b.uniform(steps).is_some_and(|steps| steps.bits() != 0);
         for &k in &summed {
             let report = match &sums[k] {
-                sum if switch.is_some() || (sum.is_touched() && !sum.is_masked()) => Report::Nothing,
-                sum if sum.has_only_patches() && !self.scope.in_loop => Report::Elements,
+                sum if switch.is_some() || (runs && sum.is_touched() && !sum.is_masked()) => Report::Nothing,
+                sum if sum.has_only_patches()
+                    && !self.scope.in_loop
+                    && (sum.is_masked() || !sum.is_touched()) =>
+                {
+                    Report::Elements
+                }
                 _ => Report::Flag,
             };
             if let Some((start, next)) = report.carry(self.b, &mut body, &sums[k], &types[k]) {
@@ -181,13 +219,26 @@ impl Sweep<'_> {
             }
             reports.push(report);
         }
-        let totals =
-            moving.iter().chain(&summed).map(|&k| std::mem::take(&mut sums[k]).value(&mut body, &types[k]));
-        let outputs: Vec<Id> = totals.chain(marks).collect();
+        let mut outputs = Vec::new();
+        for &k in moving.iter().chain(&summed) {
+            let sum = std::mem::take(&mut sums[k]);
+            let mask = (k <= carries && masked(k)).then(|| sum.support(&mut body, &types[k].shape));
+            outputs.push(sum.value(&mut body, &types[k]));
+            outputs.extend(mask);
+        }
+        outputs.extend(marks);
         let results = self.b.looped(steps, &init, body.close(&outputs), looped.capacity, false);
 
-        moving.iter().zip(&results).for_each(|(&k, &result)| self.send_if(args[k], result, switch));
-        let (totals, marks) = results[moving.len()..].split_at(summed.len());
+        let mut rest = &results[..];
+        for &k in &moving {
+            let own;
+            (own, rest) = rest.split_at(1 + usize::from(masked(k)));
+            match *own {
+                [value, mask] => self.send_with(args[k], |b| Masked::carried(b, value, Some(mask))),
+                _ => self.send_if(args[k], own[0], switch),
+            }
+        }
+        let (totals, marks) = rest.split_at(summed.len());
         let mut marks = marks.iter();
         for ((&k, &total), report) in summed.iter().zip(totals).zip(reports) {
             if switch.is_some() {
@@ -196,7 +247,8 @@ impl Sweep<'_> {
             }
             let (b, sum) = self.sum(args[k]);
             let mark = if matches!(report, Report::Nothing) { None } else { marks.next() };
-            let mask = mark.map(|&mark| b.broadcast(mark, &types[k].shape));
+            let mark = mark.map(|&mark| if branches || lasting { b.choice(mark) } else { mark });
+            let mask = mark.map(|mark| b.broadcast(mark, &types[k].shape));
             sum.restore_increased(b, total, mask);
         }
         Ok(())
@@ -228,6 +280,7 @@ impl Sweep<'_> {
         let types = &backward.inputs()[known.len()..];
         inputs.extend(cotangents.iter().zip(types).map(|(&ct, ty)| Masked::or_zero(self.b, ct, ty)));
         let switch = self.switch(cotangents);
+        let switch = switch.or_else(|| any_chosen(self.b, cotangents.iter().flatten().copied()));
         for (&id, value) in tangents.iter().zip(self.b.inline(backward, &inputs)) {
             self.send_if(id, value, switch);
         }

@@ -15,7 +15,7 @@ use std::cell::Cell;
 
 use smallvec::SmallVec;
 
-use crate::graph::{Args, Builder, Id, Linalg, Op, Scalar, Shape, Type, Unary};
+use crate::graph::{Args, Builder, Elem, Id, Linalg, Op, Scalar, Shape, Type, Unary};
 
 thread_local! {
     static SWITCHED_OFF: Cell<bool> = const { Cell::new(false) };
@@ -77,7 +77,7 @@ pub(crate) fn simplify(b: &mut Builder, op: &Op, args: &[Id], ty: &Type) -> Opti
         Op::Scatter(axis, combine) => indexing::scatter(b, *axis, *combine, args),
         Op::StopGradient => {
             let settled = b.node(args[0]).args.is_empty() && !matches!(b.node(args[0]).op, Op::Input(_));
-            (settled || !ty.elem.is_float() || b.node(args[0]).op == *op).then_some(args[0])
+            (settled || ty.elem == Elem::I64 || b.node(args[0]).op == *op).then_some(args[0])
         }
         Op::Settle => match b.node(args[0]).op {
             Op::Zero => Some(b.fill(ty.clone(), 0.0)),
