@@ -114,6 +114,27 @@ impl<'a> Flat<'a> {
         self.on(tree::stand_in(self.x, tensors))
     }
 
+    /// The result at `tensors`, with the derivative that `rule` gives. Its plain numbers take the result's types.
+    fn with_rule(&self, rule: &Value, tensors: Vec<Tensor>, span: &Span) -> Result<Value> {
+        let (evaluator, types) = (self.evaluator, RefCell::new(Vec::new()));
+        let value = |tensors| {
+            let results = self.call(tensors);
+            types.replace(results.iter().map(|result| result.dtype()).collect());
+            results
+        };
+        let tangent = |at, along: Vec<Tensor>| {
+            let body = || {
+                let arguments = [tree::stand_in(self.x, at)?, tree::rebuild(self.x, along)?];
+                let dy = evaluator.with_fixed_literals(|| evaluator.apply(rule, arguments, span))?;
+                tree::check_alike(&self.y.borrow(), &dy, "the function's result and the rule's")?;
+                let typed = tree::leaves(&dy).into_iter().zip(types.take());
+                typed.map(|(leaf, dtype)| evaluator.tensor_like(leaf, dtype)).collect::<Result<Vec<_>>>()
+            };
+            evaluator.body(body).unwrap_or_default()
+        };
+        self.result(apply::custom_jvp(value, tangent, tensors))
+    }
+
     fn result(&self, tensors: impl IntoIterator<Item = impl Into<Value>>) -> Result<Value> {
         tree::rebuild(&self.y.borrow(), tensors)
     }
@@ -202,16 +223,7 @@ impl Transform {
                 flat.result(apply::vmap(|rows: Vec<Tensor>| flat.on(tree::rebuild(&x, rows)), tensors, axis))
             }
             Transform::Checkpoint => flat.result(apply::checkpoint(f, tensors)),
-            Transform::CustomJvp => {
-                let rule = |at: Vec<Tensor>, along: Vec<Tensor>| {
-                    let body = || {
-                        let arguments = [tree::stand_in(&x, at)?, tree::rebuild(&x, along)?];
-                        evaluator.flatten(&evaluator.apply(&functions[1], arguments, span)?)
-                    };
-                    evaluator.body(body).unwrap_or_default()
-                };
-                flat.result(apply::custom_jvp(f, rule, tensors))
-            }
+            Transform::CustomJvp => flat.with_rule(&functions[1], tensors, span),
         }
     }
 }

@@ -60,7 +60,8 @@ impl Evaluator<'_> {
     }
 
     fn pass(&self, arguments: &[(Option<Name>, Expr)], scope: &Scope, call: &Span) -> Result<Vec<Passed>> {
-        let at_run_time = self.statement.is_some_and(|statement| statement.contains(call));
+        let at_run_time =
+            !self.fixes_literals.get() && self.statement.is_some_and(|statement| statement.contains(call));
         let pass = |(name, expr): &(Option<Name>, Expr)| {
             let value = self.evaluate(expr, scope)?;
             let value = if at_run_time { value.into_input(None)? } else { value };

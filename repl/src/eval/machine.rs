@@ -148,6 +148,7 @@ impl<'a> Machine<'a> {
         Evaluator {
             machine: self,
             statement,
+            fixes_literals: Cell::new(false),
             effects,
             places: RefCell::default(),
             inputs: RefCell::default(),

@@ -34,6 +34,8 @@ pub struct Evaluator<'a> {
     machine: &'a Machine<'a>,
     /// Calls written inside this span pass their numbers as run-time arguments.
     statement: Option<&'a Span>,
+    /// Whether they do not, for now.
+    fixes_literals: Cell<bool>,
     /// The place of each tag given to the library.
     places: RefCell<Vec<Span>>,
     inputs: RefCell<lift::Inputs>,
@@ -58,6 +60,14 @@ impl Evaluator<'_> {
         self.places.borrow_mut().push(span.clone());
         let result = frontend::tagged(tag, operations);
         self.check().and(result).map_err(|error| error.at(span))
+    }
+
+    /// Evaluates with every literal fixed in the kernel, so that the library can see that a zero is one.
+    pub fn with_fixed_literals<T>(&self, evaluate: impl FnOnce() -> T) -> T {
+        let before = self.fixes_literals.replace(true);
+        let result = evaluate();
+        self.fixes_literals.set(before);
+        result
     }
 
     /// Fails if the trace has.

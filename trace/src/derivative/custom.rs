@@ -2,18 +2,25 @@
 
 use std::sync::Arc;
 
-use super::forward::{Dual, Mode, forward, values};
+use super::forward::{Dual, Mode, active, forward, values};
 use super::linearity::is_linear;
 use super::masked::Masked;
 use super::{DerivativeError, Obstacle, Result, linearize};
-use crate::graph::{Builder, Call, Graph, Id, Op, Rule};
+use crate::graph::{Builder, Call, Graph, Id, Influence, Op, Rule};
 
 fn refuse_unless(b: &Builder, fine: bool, kind: Obstacle) -> Result<()> {
     if fine { Ok(()) } else { Err(DerivativeError { kind, site: b.site }) }
 }
 
-fn check_captures(b: &Builder, captured: &[Dual]) -> Result<()> {
-    refuse_unless(b, captured.iter().all(|arg| arg.tangent.is_none()), Obstacle::CapturedTensor)
+/// A rule covers the first of the `args` only, so the function must have no derivative in the rest.
+fn check_captures(b: &Builder, body: &Graph, covered: usize, args: &[Dual]) -> Result<()> {
+    let mut captured = active(args);
+    captured[..covered].fill(false);
+    refuse_unless(
+        b,
+        !body.reached(&captured, Influence::Derivative).contains(&true),
+        Obstacle::CapturedTensor,
+    )
 }
 
 /// A linear rule is its own derivative with respect to its tangents, at any point. Taking that derivative
@@ -21,14 +28,14 @@ fn check_captures(b: &Builder, captured: &[Dual]) -> Result<()> {
 pub(super) fn jvp(
     b: &mut Builder,
     mode: Mode,
-    call: &Op,
+    call: &Arc<Call>,
     covered: usize,
     rule: &Graph,
     args: &[Dual],
 ) -> Result<Vec<Dual>> {
-    check_captures(b, &args[covered..])?;
+    check_captures(b, &call.body, covered, args)?;
     refuse_unless(b, is_linear(rule, args.len()), Obstacle::NotLinear)?;
-    let results = b.several(call.clone(), &values(args));
+    let results = b.several(Op::Call(call.clone()), &values(args));
     let mut inputs: Vec<Dual> = args.iter().map(|arg| Dual::constant(arg.value)).collect();
     inputs.extend(args[..covered].iter().map(|&arg| Dual { value: b.zero(b.ty(arg.value).clone()), ..arg }));
     let tangents = forward(b, mode, rule, &inputs)?;
@@ -43,7 +50,7 @@ pub(super) fn vjp(
     [forward, backward]: [&Graph; 2],
     args: &[Dual],
 ) -> Result<Vec<Dual>> {
-    check_captures(b, &args[covered..])?;
+    check_captures(b, body, covered, args)?;
     let mut known = values(args);
     let mut results = b.inline(forward, &known);
     known.extend(results.split_off(body.outputs().len()));

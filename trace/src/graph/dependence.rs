@@ -60,7 +60,7 @@ impl Graph {
     }
 
     /// For each output, whether one of the `marked` inputs bears on it.
-    fn reached(&self, marked: &[bool], influence: Influence) -> Vec<bool> {
+    pub(crate) fn reached(&self, marked: &[bool], influence: Influence) -> Vec<bool> {
         self.answers.get_or(Question::Forward(marked.to_vec(), influence), || self.spread(marked, influence))
     }
 
