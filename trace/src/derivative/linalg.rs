@@ -1,11 +1,14 @@
 //! The derivatives of the factorisations and solves.
 
 use super::formula::{Known, Tangent};
-use crate::graph::{Binary, Linalg, Shape};
+use crate::graph::{Binary, Builder, Linalg, Shape};
 
 /// The most rows for which a pseudo-inverse is solved from an identity. Past it, that identity would be far
-/// larger than the matrix, and the normal equations are used, which square the condition number.
+/// larger than the matrix.
 const MAX_IDENTITY: usize = 1024;
+
+/// The most rows for which cofactors are differentiated one by one, which takes the fifth power of that size.
+const MAX_MINORS: usize = 4;
 
 /// The tangent of `y`, the result of `kind` on `args`.
 pub(super) fn tangent<'a>(kind: Linalg, args: &[(Known<'a>, Tangent<'a>)], y: Known<'a>) -> Tangent<'a> {
@@ -20,6 +23,7 @@ pub(super) fn tangent<'a>(kind: Linalg, args: &[(Known<'a>, Tangent<'a>)], y: Kn
         Linalg::SolveUpper => a.solve(kind, db - da.only(lower().transposed()).matmul(y)),
         Linalg::Det => (da * a.with(|b, a| b.linalg(Linalg::Cofactor, &[a]))).sum(matrix),
         Linalg::LogDet => (da * inverse_transposed()).sum(matrix),
+        Linalg::Cofactor if shape[shape.len() - 1] <= MAX_MINORS => by_minors(a, da, &shape),
         // The cofactors are `det(a) a^-T`. Unlike their value, this needs `a` to be invertible.
         Linalg::Cofactor => {
             let inverse = inverse_transposed();
@@ -34,8 +38,7 @@ pub(super) fn tangent<'a>(kind: Linalg, args: &[(Known<'a>, Tangent<'a>)], y: Kn
         }
         Linalg::Lstsq => {
             let (inverse, residual) = (pseudo_inverse(a, &shape), b - product(a, y));
-            let gram_inverse = product(inverse, inverse.transposed());
-            inverse.matmul(db - da.matmul(y)) + gram_inverse.matmul(da.transposed().matmul(residual))
+            inverse.matmul(db - da.matmul(y) + inverse.transposed().matmul(da.transposed().matmul(residual)))
         }
     }
 }
@@ -54,8 +57,35 @@ fn pseudo_inverse<'a>(a: Known<'a>, shape: &[usize]) -> Known<'a> {
     if rows <= MAX_IDENTITY {
         solve(Linalg::Lstsq, a, identity(a, &square))
     } else {
-        solve(Linalg::Solve, product(a.transposed(), a), a.transposed())
+        // The normal equations square the condition number, so they only precondition: the result is the same
+        // for any invertible matrix in the place of `guess`.
+        let gram = product(a.transposed(), a).with(Builder::stop_gradient);
+        let guess = solve(Linalg::Solve, gram, identity(gram, &gram.shape()));
+        let rough = product(guess, a.transposed());
+        solve(Linalg::Solve, product(rough, a), rough)
     }
+}
+
+/// The tangent of the cofactors, at singular matrices too. The cofactor at `(i, j)` is the determinant of `a`
+/// with the unit vector `j` for its row `i`.
+fn by_minors<'a>(a: Known<'a>, da: Tangent<'a>, shape: &[usize]) -> Tangent<'a> {
+    let (n, count) = (shape[shape.len() - 1], shape.iter().product::<usize>());
+    // The axes are the batch, `i`, `j`, and the rows and columns of each such matrix.
+    let (narrow, wide) = ([count / (n * n), 1, 1, n, n], [count / (n * n), n, n, n, n]);
+    let position = |axis: usize| {
+        a.with(|b, _| {
+            let counts = b.iota(n);
+            let counts = b.reshape(counts, &[0, 1, 2, 3, 4].map(|k| if k == axis { n } else { 1 }));
+            b.broadcast(counts, &wide)
+        })
+    };
+    let replaced = position(1).binary(Binary::Eq, position(3));
+    let copies = a.with(|b, a| b.reshape(a, &narrow)).with(|b, a| b.broadcast(a, &wide));
+    let unit = position(2).binary(Binary::Eq, position(4)).select(copies.fill(1.0), copies.fill(0.0));
+    let slopes = replaced.select(unit, copies).with(|b, all| b.linalg(Linalg::Cofactor, &[all]));
+    let reshaped = |t: Tangent<'a>, shape: &[usize]| t.map(|b, t| t.moved(b, |b, x| b.reshape(x, shape)));
+    let terms = reshaped(da, &narrow).broadcast(&wide) * replaced.select(slopes.fill(0.0), slopes);
+    reshaped(terms.sum([3, 4].into_iter().collect()), shape)
 }
 
 /// Where `column op row` holds in a batch of square matrices.

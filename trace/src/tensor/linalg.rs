@@ -119,7 +119,8 @@ impl Tensor {
         compose(|| self.square_matrices("cholesky", Domain::Floats).map(|_| self.factor(Linalg::Cholesky)))
     }
 
-    /// The determinant of a real matrix. Its first derivative is right at singular matrices too.
+    /// The determinant of a real matrix. Its first derivative is right at singular matrices too, and up to 4
+    /// by 4 so are the higher ones.
     #[track_caller]
     pub fn det(self) -> Tensor {
         compose(|| {
