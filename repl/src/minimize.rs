@@ -13,6 +13,8 @@ use crate::diagnostic::{Diagnostic, Result};
 const MEMORY: usize = 20;
 /// More evaluations than this in one line search mean that it is lost.
 const LINE_SEARCH_LIMIT: usize = 60;
+/// How closely the place where a slope vanishes is looked for.
+const EDGE_HALVINGS: usize = 20;
 
 /// Gives the value and the gradient at a point.
 pub type Objective<'a> = dyn FnMut(&[f64]) -> Result<(f64, Vec<f64>)> + 'a;
@@ -51,6 +53,8 @@ pub enum Ending {
     OutOfSteps,
     /// No step helps, although the function is not level: a kink, an edge of its domain, or no lower bound.
     Stalled,
+    /// The slope underflowed on the way to a bound that is never reached.
+    Faded,
 }
 
 pub struct Outcome {
@@ -168,9 +172,10 @@ pub fn minimize<'a>(
     }
     let mut search = search.into_inner();
     let ending = match is_level(&mut search, &first, epsilon)? {
-        true if steps < max_steps => Ending::Converged,
         _ if steps >= max_steps => Ending::OutOfSteps,
-        _ => Ending::Stalled,
+        _ if fades(&mut search, &first, epsilon)? => Ending::Faded,
+        true => Ending::Converged,
+        false => Ending::Stalled,
     };
     Ok(Outcome { best: search.best, steps: steps.min(max_steps), ending })
 }
@@ -232,4 +237,28 @@ fn is_level(search: &mut Search, first: &Point, epsilon: f64) -> Result<bool> {
         beyond.gradient.iter().zip(&best.gradient).map(|(a, b)| a * (b / best.slope())).sum::<f64>() <= 0.0;
     let flat = best.slope() * scale <= tolerance * best.value.abs();
     Ok(beyond.is_finite() && (turns || flat))
+}
+
+/// Whether the slope is gone at the best point and beyond it because it underflowed, as that of `exp` does. At
+/// the edge of a truly level region, it falls to zero from a normal number.
+fn fades(search: &mut Search, first: &Point, epsilon: f64) -> Result<bool> {
+    let tiny = if epsilon > f64::EPSILON { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
+    let best = search.best.clone();
+    let mut slope_at = |part: f64| {
+        let x: Vec<f64> = first.x.iter().zip(&best.x).map(|(from, to)| from + part * (to - from)).collect();
+        search.at(&x).map(Point::slope)
+    };
+    if best.slope() >= tiny || first.slope() < tiny || slope_at(2.0)? >= tiny {
+        return Ok(false);
+    }
+    let (mut sloping, mut level) = (0.0, 2.0);
+    for _ in 0..EDGE_HALVINGS {
+        let middle = (sloping + level) / 2.0;
+        match slope_at(middle)? {
+            0.0 => level = middle,
+            slope if slope < tiny => return Ok(true),
+            _ => sloping = middle,
+        }
+    }
+    Ok(false)
 }

@@ -83,6 +83,7 @@ fn warning(Outcome { best, steps, ending }: &Outcome) -> Option<Diagnostic> {
     let help = match ending {
         Ending::Converged => return None,
         Ending::OutOfSteps => "this is the best point so far; start again from it, or raise `max_steps=`",
+        Ending::Faded => "the slope became too small to represent: the function may fall for ever",
         Ending::Stalled => {
             "no step helps from here: the function may have no lower bound, a kink, or NaN nearby"
         }

@@ -51,11 +51,15 @@ fn failure_to_converge_is_said() {
         "minimize(|x| x, 1)",
         "minimize(sqrt, 1)",
         "minimize(|x| -x^2, 1)",
+        "minimize(exp, 3)",
+        "minimize(exp, f32(3))",
+        "minimize(|x| 1 / x, 1)",
         "minimize(|p| (p[0] - 1)^2 + 100 * (p[1] - p[0]^2)^2, [-1.2, 1], max_steps=3)",
     ] {
         let answer = run(&["eval", code]);
         assert!(answer.status == 0 && answer.err.contains("did not converge"), "{code}\n{answer:?}");
     }
+    assert_eq!(run(&["eval", "minimize(|x| relu(x)^2, 3)"]).err, "");
     refuses("minimize(log, -1)", &["not finite"]);
     refuses("minimize(|x| [x, x], 1)", &["scalar"]);
     refuses("minimize(|x| [5, 1][floor(x)] - x, 1.5)", &["index"]);
