@@ -88,17 +88,24 @@ pub const REDUCTIONS: &[Builtin] = &[
         "softmax(x, axis=-1)",
         "exp(x), scaled to sum to 1.",
         ["softmax(log([1, 3]))", "[0.25, 0.75]"],
-        |c| Ok(c.tensor("x")?.softmax(c.axis(-1)?).into()),
+        |c| normalise(c, Tensor::softmax),
     ),
     traced(
         "log_softmax(x, axis=-1)",
         "log(softmax(x)), without underflow.",
         ["log_softmax([0, 1000])", "[-1000, 0]"],
-        |c| Ok(c.tensor("x")?.log_softmax(c.axis(-1)?).into()),
+        |c| normalise(c, Tensor::log_softmax),
     ),
 ];
 
 type Reduction = fn(Tensor, Vec<i64>) -> Tensor;
+
+/// The axis is the last unless given, and a scalar has none.
+fn normalise(call: &Call, along: Reduction) -> Result<Value> {
+    let x = call.tensor("x")?;
+    let last = || if x.rank() == 0 { Vec::new() } else { vec![-1] };
+    Ok(along(x, call.optional("axis", Arguments::integers)?.unwrap_or_else(last)).into())
+}
 
 /// Known numbers follow a reduction that has a `rule`, so that `prod(shape(x))` is a count.
 fn reduce(

@@ -1,6 +1,6 @@
 //! Making tensors, and moving their elements about.
 
-use gradlift::{Array, Index, arange, concat, eye, linspace, ones, random, zeros};
+use gradlift::{Array, DType, Index, arange, concat, eye, linspace, ones, random, zeros};
 
 use super::{Arguments, Builtin, Call, traced};
 use crate::diagnostic::Result;
@@ -109,7 +109,13 @@ pub const RANDOM: &[Builtin] = &[
         "key(seed)",
         "A random key. Equal keys give equal draws.",
         ["uniform(key(1), []) == uniform(key(1), [])", "true"],
-        |c| Ok(random::key(c.tensor("seed")?).into()),
+        |c| {
+            // A fraction would silently give the key of its whole part.
+            if known::of(c.get("seed")).is_some_and(|seed| seed.dtype() != DType::I64) {
+                c.integer("seed")?;
+            }
+            Ok(random::key(c.tensor("seed")?).into())
+        },
     ),
     traced(
         "split_key(k, n)",

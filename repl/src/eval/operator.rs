@@ -93,6 +93,15 @@ fn real_rule(operator: Operator) -> Option<fn(f64, f64) -> f64> {
     })
 }
 
+/// The plain formula is exact for small whole parts, but squares the divisor.
+fn quotient(a: gradlift::Complex<f64>, b: gradlift::Complex<f64>) -> gradlift::Complex<f64> {
+    match b.norm_sqr() {
+        0.0 if b.norm() == 0.0 => a / 0.0,
+        square if square.is_normal() && (a / b).is_normal() => a / b,
+        _ => a.fdiv(b),
+    }
+}
+
 fn arithmetic(operator: Operator, left: Number, right: Number) -> Option<Number> {
     use Number::{Complex, Real};
     let widen = |number| match number {
@@ -107,9 +116,11 @@ fn arithmetic(operator: Operator, left: Number, right: Number) -> Option<Number>
         (Operator::Multiply, Real(x), Complex(z)) | (Operator::Multiply, Complex(z), Real(x)) => z * x,
         (Operator::Multiply, ..) => a * b,
         (Operator::Divide, _, Real(x)) => a / x,
-        (Operator::Divide, ..) if b.norm_sqr().is_normal() && (a / b).is_normal() => a / b,
-        (Operator::Divide, ..) => a.fdiv(b),
-        (Operator::Power, _, Real(x)) if f64::from(x as i32) == x => a.powi(x as i32),
+        (Operator::Divide, ..) => quotient(a, b),
+        (Operator::Power, _, Real(x)) if f64::from(x as i32) == x => {
+            let base = if x < 0.0 { quotient(1.0.into(), a) } else { a };
+            base.powu((x as i32).unsigned_abs())
+        }
         (Operator::Power, _, Real(x)) => a.powf(x),
         (Operator::Power, ..) => a.powc(b),
         _ => return None,

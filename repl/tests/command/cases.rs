@@ -1,4 +1,5 @@
-//! The programs in `tests/cases`, on both back ends. Their expected values come from JAX and mpmath.
+//! The programs in `tests/cases`, on both back ends. Their expected values come from JAX and mpmath, and
+//! those of `siblings`, which vary the edge cases and errors, from formulas, NumPy and mpmath.
 
 use serde_json::Value;
 
@@ -46,4 +47,4 @@ macro_rules! case_files {
         }
     )*};
 }
-case_files!(core, edges, errors, programs, transforms);
+case_files!(core, edges, errors, programs, siblings, transforms);

@@ -141,6 +141,9 @@ impl Tensor {
         let base = complex(self.real(), self.imag());
         let zero = base.eq(0.0);
         let power = select(zero & exponent.real().gt(0.0), 0.0, (exponent * base.log()).exp());
+        // At zero, these are the powers whose first or second derivative is not zero.
+        let power = select(zero & exponent.eq(1.0), base, power);
+        let power = select(zero & exponent.eq(2.0), base * base, power);
         select(zero & exponent.eq(0.0), 1.0, power)
     }
 

@@ -99,13 +99,14 @@ impl Tensor {
         })
     }
 
-    /// The running sums along an axis.
+    /// The running sums along an axis. A scalar counts as a vector of one, as in NumPy.
     #[track_caller]
     pub fn cumsum(self, axis: impl Int) -> Tensor {
         compose(|| {
-            let ty = self.ty()?;
+            let x = if self.ty()?.rank() == 0 { self.flatten() } else { self };
+            let ty = x.ty()?;
             let axis = axis_of(axis, &ty)?;
-            Ok(counted(self, &ty).partwise(|b, x| b.cumsum(x, axis)))
+            Ok(counted(x, &ty).partwise(|b, x| b.cumsum(x, axis)))
         })
     }
 
