@@ -7,12 +7,12 @@ use crate::backends::{assert_gives, error_of};
 
 /// A number that is not folded.
 fn number(value: f64) -> Tensor {
-    parameter(&Array::from(value))
+    parameter(Array::from(value))
 }
 
 /// `0, 1, 2, ..` in this shape, not folded.
 fn counting(shape: &[usize]) -> Tensor {
-    parameter(&Array::from_fn(shape, |i| i as f64).expect("the shape is small"))
+    parameter(Array::from_fn(shape, |i| i as f64).expect("the shape is small"))
 }
 
 #[test]
