@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
-use std::ops::Range;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
@@ -13,9 +12,11 @@ use gradlift_generator::{Program, check, graph_of, listing, shrink};
 
 const USAGE: &str = "\
 usage: soak COUNT [FIRST_SEED [MOST_FAILURES]]   check COUNT programs (from seed 0, until 10 have failed)
+       soak --huge COUNT ..                      the same with programs of up to a million points, for threads
        soak --program HEX                        print and check one program
        soak --explain HEX                        print its optimised graph and its loop nests";
 
+const HUGE: &str = "--huge";
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -45,18 +46,22 @@ fn run(arguments: &[&str]) -> Result<bool> {
             println!("{graph}\n{}", gradlift_jit::explain(&graph, Default::default())?.loops);
             Ok(true)
         }
-        ["--child", start, end] => {
-            (start.parse()?..end.parse()?)
-                .for_each(|seed| println!("{}", verdict(&Program::from_seed(seed))));
+        ["--child", size, start, end] => {
+            (start.parse()?..end.parse()?).for_each(|seed| println!("{}", verdict(&program(size, seed))));
             Ok(true)
         }
         ["--child", text] => Ok(check(&text.parse()?).is_ok()),
-        [count, ref rest @ ..] if rest.len() <= 2 => {
-            let first: u64 = rest.first().unwrap_or(&"0").parse()?;
-            soak(first..first.saturating_add(count.parse()?), rest.get(1).unwrap_or(&"10").parse()?)
-        }
+        [HUGE, count, ref rest @ ..] if rest.len() <= 2 => soak(HUGE, count, rest),
+        [count, ref rest @ ..] if rest.len() <= 2 => soak("--any", count, rest),
         _ => Err("wrong arguments".into()),
     }
+}
+
+fn program(size: &str, seed: u64) -> Program {
+    if size != HUGE {
+        return Program::from_seed(seed);
+    }
+    (seed << 24..).map(Program::from_seed).find(Program::is_huge).expect("seeds do not run out")
 }
 
 /// The words that a program is counted under, with commas between them.
@@ -80,13 +85,17 @@ fn child(arguments: &[String]) -> Result<Command> {
     Ok(command)
 }
 
-fn soak(seeds: Range<u64>, most_failures: usize) -> Result<bool> {
+fn soak(size: &str, count: &str, rest: &[&str]) -> Result<bool> {
+    let first: u64 = rest.first().unwrap_or(&"0").parse()?;
+    let seeds = first..first.saturating_add(count.parse()?);
+    let most_failures: usize = rest.get(1).unwrap_or(&"10").parse()?;
     // Shrinking provokes the same panic many times, and its message is in the report.
     std::panic::set_hook(Box::new(|_| {}));
     let (start, mut shown) = (Instant::now(), Instant::now());
     let (mut seed, mut failures, mut counts) = (seeds.start, 0, BTreeMap::<String, u64>::new());
     while seed < seeds.end && failures < most_failures {
-        let mut worker = child(&[seed.to_string(), seeds.end.to_string()])?.stdout(Stdio::piped()).spawn()?;
+        let mut worker =
+            child(&[size.into(), seed.to_string(), seeds.end.to_string()])?.stdout(Stdio::piped()).spawn()?;
         let mut lines = BufReader::new(worker.stdout.take().ok_or("the child has no output")?).lines();
         while let Some(line) = lines.next().transpose()?.filter(|line| line != "failed") {
             line.split(',').for_each(|word| *counts.entry(word.into()).or_default() += 1);
@@ -99,7 +108,7 @@ fn soak(seeds: Range<u64>, most_failures: usize) -> Result<bool> {
         worker.kill()?;
         worker.wait()?;
         if seed < seeds.end {
-            report(seed)?;
+            report(seed, program(size, seed))?;
             (seed, failures) = (seed + 1, failures + 1);
         }
     }
@@ -113,8 +122,7 @@ fn crashes(program: &Program) -> Result<bool> {
     Ok(!matches!(child(&[program.to_string()])?.status()?.code(), Some(0 | 1)))
 }
 
-fn report(seed: u64) -> Result<()> {
-    let program = Program::from_seed(seed);
+fn report(seed: u64, program: Program) -> Result<()> {
     let (small, what) = if crashes(&program)? {
         (shrink(&program, |other| crashes(other).unwrap_or(false)), "the process crashed".into())
     } else {

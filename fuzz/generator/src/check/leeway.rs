@@ -19,7 +19,7 @@ use crate::dice::Dice;
 pub type Outcome = Result<Vec<Vec<u64>>, Fault>;
 
 /// How many runs may be needed to find the choices that explain a difference.
-const MOST_PROBES: u64 = 48;
+const MOST_PROBES: u64 = 300;
 /// An element that rounding moves by this part of itself has no digits to compare.
 const ILL_CONDITIONED: f64 = 0.01;
 
@@ -270,6 +270,15 @@ impl Reference<'_> {
             }
         };
         let mut open = differences(self.graph, wanted, got);
+        if rounding == Rounding::All {
+            // `(a + b) * inf` is infinite where `a * inf + b * inf` may be NaN.
+            let is_nan_for_infinity = |a: f64, b: f64| a.is_nan() && b.is_infinite();
+            let pair = |at: &Place| (at.read(wanted).to_f64(), at.read(got).to_f64());
+            open.retain(|at| {
+                let (a, b) = pair(at);
+                !is_nan_for_infinity(a, b) && !is_nan_for_infinity(b, a)
+            });
+        }
         while let Some(&first) = open.first() {
             match probes.next() {
                 Some(Ok(moved)) => {
