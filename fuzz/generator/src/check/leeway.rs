@@ -37,6 +37,8 @@ pub struct Probe {
     rounding: Rounding,
     /// Whether it rounds nothing but sums. Rounding spoils whole exponents, and so hides signed zeros.
     is_sparing: bool,
+    /// Whether it does not round sums either, so that every zero that could be dropped stays a zero.
+    is_exact: bool,
     drops_zeros: bool,
     dice: RefCell<Dice>,
     /// The first two probes push every error one way, so that errors add up.
@@ -66,6 +68,7 @@ impl Probe {
         let probe = Probe {
             rounding,
             is_sparing: number % 3 == 2,
+            is_exact: number % 6 == 5,
             drops_zeros: rounding == Rounding::All || has_droppable_zeros(graph),
             dice: RefCell::new(Dice(number)),
             direction: [1.0, -1.0].get(number as usize).copied(),
@@ -86,16 +89,21 @@ impl Probe {
     /// `value`, off by up to `ulps` units in the last place of `size`.
     fn rounded(&self, value: f64, size: f64, ulps: f64, elem: Elem) -> f64 {
         let (epsilon, least, greatest) = limits(elem);
-        if size == 0.0 {
-            return self.either_sign(value);
+        if size == 0.0 || self.is_exact {
+            return if value == 0.0 { self.either_sign(value) } else { value };
         }
         self.has_rounded.set(true);
         if size > greatest * 0.99 {
             // Whether it overflows depends on the order.
             return self.dice.borrow_mut().pick(&[value, f64::NAN, 0.0]);
         }
-        let error = ulps * (epsilon * size + least) * (1.0 - 0.5 * self.dice.borrow_mut().fraction());
-        value + self.either_sign(error)
+        let bound = ulps * (epsilon * size + least);
+        if self.direction.is_some() {
+            return value + self.either_sign(bound);
+        }
+        let cancels = value.abs() < bound && self.dice.borrow_mut().one_in(4);
+        let error = bound * (2.0 * self.dice.borrow_mut().fraction() - 1.0);
+        if cancels { 0.0 } else { value + error }
     }
 
     fn sum(&self, value: f64, terms: impl Iterator<Item = f64>, elem: Elem) -> f64 {
@@ -271,12 +279,10 @@ impl Reference<'_> {
         };
         let mut open = differences(self.graph, wanted, got);
         if rounding == Rounding::All {
-            // `(a + b) * inf` is infinite where `a * inf + b * inf` may be NaN.
-            let is_nan_for_infinity = |a: f64, b: f64| a.is_nan() && b.is_infinite();
-            let pair = |at: &Place| (at.read(wanted).to_f64(), at.read(got).to_f64());
+            // Where a NaN arises in a derivative, and the sign of a zero, depend on the formula.
             open.retain(|at| {
-                let (a, b) = pair(at);
-                !is_nan_for_infinity(a, b) && !is_nan_for_infinity(b, a)
+                let (a, b) = (at.read(wanted).to_f64(), at.read(got).to_f64());
+                at.elem == Elem::I64 || !(a.is_nan() || b.is_nan() || a == b)
             });
         }
         while let Some(&first) = open.first() {

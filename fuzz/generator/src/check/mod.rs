@@ -136,7 +136,9 @@ fn check_laws(program: &Program) -> Result<Notes, Failure> {
     // An operation whose result the simplifier finds to be unused raises nothing, so a fault may go away.
     let plain = unsimplified(|| traced(&Tracer::new(program), arguments))?;
     let plain = reference(&plain);
-    if plain.outcome.is_ok() {
+    // The slope at a NaN is left open: that of `maximum(x, x)` there is 2, or 1 once it is simplified to `x`.
+    let has_open_slopes = tracer.differentiates.get() && program.flavour() == data::Flavour::Special;
+    if plain.outcome.is_ok() && !has_open_slopes {
         // A derivative's formula depends on which operands are known to be constant or equal.
         let rounding = if tracer.differentiates.get() { Rounding::All } else { Rounding::Sums };
         plain.allows(&simplified.outcome, rounding).map_err(Law::SimplifiedAgrees.broken())?;
@@ -145,7 +147,7 @@ fn check_laws(program: &Program) -> Result<Notes, Failure> {
     if program.steps.iter().any(|step| !step.bodies.is_empty()) && plain.outcome.is_ok() {
         let mut tracer = Tracer::new(program);
         tracer.spelled_out = true;
-        let graph = traced(&tracer, arguments)?;
+        let graph = optimise(&traced(&tracer, arguments)?, false);
         let spelled_out = Reference { graph: &graph, inputs, outcome: interpreted(&graph, inputs) };
         // Either may keep zeros that the other has dropped, and only its own probes can drop them.
         let verdict = simplified.allows(&spelled_out.outcome, Rounding::All);
