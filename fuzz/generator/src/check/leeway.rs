@@ -41,7 +41,7 @@ pub struct Probe {
     is_exact: bool,
     drops_zeros: bool,
     dice: RefCell<Dice>,
-    /// The first two probes push every error one way, so that errors add up.
+    /// A few probes make every choice one way, so that errors add up and all zeros are dropped at once.
     direction: Option<f64>,
     /// Whether anything has been rounded otherwise yet.
     has_rounded: Cell<bool>,
@@ -71,7 +71,7 @@ impl Probe {
             is_exact: number % 6 == 5,
             drops_zeros: rounding == Rounding::All || has_droppable_zeros(graph),
             dice: RefCell::new(Dice(number)),
-            direction: [1.0, -1.0].get(number as usize).copied(),
+            direction: [(0, 1.0), (1, -1.0), (5, 1.0)].iter().find(|way| way.0 == number).map(|way| way.1),
             has_rounded: Cell::new(false),
             running: Cell::default(),
         };
