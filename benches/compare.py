@@ -115,7 +115,8 @@ def measure(options: argparse.Namespace, cache: str) -> list[Row]:
     names = [name for name in GOALS if name in options.names and "workloads" in programs]
     evals = [name for name in EVALS if name in options.names and "gradbench" in programs]
     seconds = f"--seconds={options.seconds}"
-    rows = [machine(options.rounds)]
+    earlier = load(RESULTS) if options.more else [machine(0)]
+    rows = [machine(earlier[0]["rounds"] + options.rounds), *earlier[1:]]
     for number in range(options.rounds):
         print(f"round {number + 1}", file=sys.stderr)
         if names:
@@ -158,13 +159,15 @@ def parse() -> argparse.Namespace:
     add("--rounds", type=int, default=3)
     add("--seconds", type=float, default=0.5, help="how long to time each workload in each round")
     add("--ours", action="store_true", help="measure gradlift alone, beside the peers' last rows")
+    add("--more", action="store_true", help="add the rounds to the saved run of the same code")
     add("--report", action="store_true", help="measure nothing; write the docs from results.jsonl")
     options = parser.parse_args()
     if unknown := set(options.names) - {*GOALS, *EVALS}:
         parser.error(f"unknown name: {', '.join(sorted(unknown))}")
-    if options.report and not RESULTS.exists():
+    if (options.report or options.more) and not RESULTS.exists():
         parser.error("there are no saved results")
-    narrowed = options.names or options.parts or options.ours or options.rounds < 3
+    short = options.rounds < 3 and not options.more
+    narrowed = options.names or options.parts or options.ours or short
     options.whole = bool(options.torch_python) and not narrowed
     owners = {"workloads" if name in GOALS else "gradbench" for name in options.names}
     options.parts = options.parts or [part for part in PARTS if part in owners or not owners]
