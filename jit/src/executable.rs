@@ -66,8 +66,8 @@ impl Executable {
             image.functions.iter().map(|&(offset, len)| (code as usize + offset, len)).collect();
         let address = |link: &Link| match *link {
             Link::Pool => pool.as_ptr() as usize,
-            Link::Matmul => linalg::matmul as *const () as usize,
-            Link::Factor => linalg::factor as *const () as usize,
+            Link::Matmul(slot) => linalg::product_kernel(slot) as usize,
+            Link::Linalg => linalg::run as *const () as usize,
             Link::Parallel => frame::parallel as *const () as usize,
             Link::Math(slot) => math::table()[slot],
             Link::Function(number) => functions[number].0,

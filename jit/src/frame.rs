@@ -19,8 +19,10 @@ type Chunk = unsafe extern "C" fn(*const *mut u8, *mut u8, *const usize, *mut Fr
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Link {
     Pool,
-    Matmul,
-    Factor,
+    /// The entry point for products in this slot.
+    Matmul(usize),
+    /// The entry point of the routines that have a descriptor.
+    Linalg,
     Parallel,
     /// The math routine in this slot.
     Math(usize),

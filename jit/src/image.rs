@@ -1,6 +1,6 @@
 //! A compiled kernel as plain data, and its encoding.
 
-use gradlift_runtime::math;
+use gradlift_runtime::{linalg, math};
 
 use crate::frame::Link;
 
@@ -29,8 +29,8 @@ impl Image {
         numbers.push(self.links.len());
         numbers.extend(self.links.iter().flat_map(|link| match *link {
             Link::Pool => [0, 0],
-            Link::Matmul => [1, 0],
-            Link::Factor => [2, 0],
+            Link::Matmul(slot) => [1, slot],
+            Link::Linalg => [2, 0],
             Link::Parallel => [3, 0],
             Link::Math(slot) => [4, slot],
             Link::Function(number) => [5, number],
@@ -53,8 +53,8 @@ impl Image {
             (0..number()?).map(|_| Some((number()?, number()?))).collect::<Option<_>>()?;
         let links = (0..number()?).map(|_| match (number()?, number()?) {
             (0, 0) => Some(Link::Pool),
-            (1, 0) => Some(Link::Matmul),
-            (2, 0) => Some(Link::Factor),
+            (1, slot) if slot < linalg::PRODUCT_SLOTS => Some(Link::Matmul(slot)),
+            (2, 0) => Some(Link::Linalg),
             (3, 0) => Some(Link::Parallel),
             (4, slot) if slot < math::table().len() => Some(Link::Math(slot)),
             (5, function) if function < functions.len() => Some(Link::Function(function)),

@@ -3,13 +3,13 @@
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::{InstBuilder, StackSlotData, StackSlotKind, Value, types};
-use gradlift_runtime::linalg;
+use gradlift_runtime::linalg::{self, Word};
 use gradlift_trace::graph::Elem;
 
 use super::Emitter;
-use super::walk::Axis;
+use super::walk::{Axis, Count};
 use crate::frame::{Frame, Link};
-use crate::loops::{Call, Factor, Map, Product};
+use crate::loops::{Call, LinalgCall, Map, Place, Product};
 
 impl Emitter<'_, '_> {
     pub(super) fn stack_memory(&mut self, bytes: usize) -> Value {
@@ -64,16 +64,21 @@ impl Emitter<'_, '_> {
         };
         let axes: Vec<Axis> = (0..product.extents.len()).map(axis).collect();
         let (m, k, n) = (axes.len() - 3, axes.len() - 2, axes.len() - 1);
+        let kernel = match [m, k, n].map(|axis| axes[axis].count) {
+            [Count::Fixed(rows), Count::Fixed(terms), Count::Fixed(columns)] => {
+                let strides = |place: &Place, axes: [usize; 2]| axes.map(|axis| place.at.strides[axis]);
+                let strides =
+                    [strides(&product.a, [m, k]), strides(&product.b, [k, n]), strides(&product.c, [m, n])];
+                linalg::product_slot(elem == Elem::F32, [rows, terms, columns], strides)
+            }
+            _ => 0,
+        };
         let pointers = places.map(|place| self.start_of(place, product.band_axis));
         self.walk(&axes[..m], &pointers, &mut |this, pointers| {
-            let threads = match this.thread_scratch {
-                Some(_) => this.integer(1),
-                None => this.load(types::I64, this.frame, offset_of!(Frame, threads) as i64),
-            };
             let mut fields = vec![
                 (offset_of!(Record, single), this.integer((elem == Elem::F32).into())),
                 (offset_of!(Record, accumulate), this.integer(product.accumulate.into())),
-                (offset_of!(Record, threads), threads),
+                (offset_of!(Record, threads), this.threads()),
                 (offset_of!(Record, m), this.count(axes[m].count)),
                 (offset_of!(Record, n), this.count(axes[n].count)),
                 (offset_of!(Record, k), this.count(axes[k].count)),
@@ -87,26 +92,31 @@ impl Emitter<'_, '_> {
                 let [rows, columns] = axes.map(|axis| this.integer(places[number].at.strides[axis] as usize));
                 fields.extend([(data, pointers[number]), (strides, rows), (strides + 8, columns)]);
             }
-            this.call_with_record::<Record>(Link::Matmul, &fields);
+            this.call_with_record::<Record>(Link::Matmul(kernel), &fields);
         });
     }
 
-    pub(super) fn factor(&mut self, factor: &Factor) {
-        use linalg::Factor as Record;
-        let single = self.unit.program.buffer(factor.result.buf).elem == Elem::F32;
-        let [batch, m, n, k] = factor.sizes;
-        let fields = [
-            (offset_of!(Record, kind), self.integer(factor.kind as usize)),
-            (offset_of!(Record, single), self.integer(single.into())),
-            (offset_of!(Record, batch), self.integer(batch)),
-            (offset_of!(Record, m), self.integer(m)),
-            (offset_of!(Record, n), self.integer(n)),
-            (offset_of!(Record, k), self.integer(k)),
-            (offset_of!(Record, a), self.start_of(&factor.args[0], 0)),
-            (offset_of!(Record, b), self.start_of(&factor.args[factor.args.len() - 1], 0)),
-            (offset_of!(Record, out), self.start_of(&factor.result, 0)),
-            (offset_of!(Record, workspace), self.start_of(&factor.workspace, 0)),
-        ];
-        self.call_with_record::<Record>(Link::Factor, &fields);
+    pub(super) fn linalg(&mut self, call: &LinalgCall) {
+        let words = call.plan.record();
+        let record = self.stack_memory(8 * words.len());
+        for (number, word) in words.into_iter().enumerate() {
+            let value = match word {
+                Word::Number(number) => self.integer(number),
+                Word::Threads => self.threads(),
+                Word::Operand(number) => self.start_of(&call.args[number], 0),
+                Word::Result => self.start_of(&call.result, 0),
+                Word::Workspace => self.start_of(&call.workspace, 0),
+            };
+            self.store(value, record, 8 * number as i64);
+        }
+        self.call(Link::Linalg, &[record], None);
+    }
+
+    /// The most threads that a routine may use.
+    fn threads(&mut self) -> Value {
+        match self.thread_scratch {
+            Some(_) => self.integer(1),
+            None => self.load(types::I64, self.frame, offset_of!(Frame, threads) as i64),
+        }
     }
 }

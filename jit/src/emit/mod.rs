@@ -205,7 +205,7 @@ impl<'a, 'p> Emitter<'a, 'p> {
             Step::Nest(nest) => self.nest(nest),
             Step::Map(map) => self.array_math(map),
             Step::Product(product) => self.product(product),
-            Step::Factor(factor) => self.factor(factor),
+            Step::Linalg(call) => self.linalg(call),
             Step::Band(band) => self.band(band),
             Step::Loop(repeat) => self.repeat(repeat),
             Step::Branch(branch) => self.branch(branch),

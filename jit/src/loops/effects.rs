@@ -101,9 +101,9 @@ impl Step {
                 v.places([&product.a, &product.b], Use::Read);
                 v.places([&product.c], Use::Write);
             }
-            Step::Factor(factor) => {
-                v.places(&factor.args, Use::Read);
-                v.places([&factor.result, &factor.workspace], Use::Write);
+            Step::Linalg(call) => {
+                v.places(&call.args, Use::Read);
+                v.places([&call.result, &call.workspace], Use::Write);
             }
             Step::Band(band) => band.chunks.iter().for_each(|chunks| v.define(chunks.number)),
             Step::Loop(repeat) => {
@@ -136,7 +136,7 @@ impl Step {
         match self {
             Step::Let { .. } | Step::Load { .. } | Step::Store { .. } => 1,
             Step::Call(_) | Step::Map(_) | Step::Function(_) => 6,
-            Step::Product(_) | Step::Factor(_) => 20,
+            Step::Product(_) | Step::Linalg(_) => 20,
             Step::Nest(nest) => 20 + 2 * (nest.exprs.len() + nest.stores.len()),
             Step::Band(_) | Step::Loop(_) | Step::Branch(_) => {
                 10 + self.bodies().flatten().map(Step::weight).sum::<usize>()
@@ -148,7 +148,7 @@ impl Step {
     pub fn passes(&self) -> usize {
         match self {
             Step::Nest(nest) => usize::from(!nest.auxiliary),
-            Step::Map(_) | Step::Product(_) | Step::Factor(_) | Step::Band(_) => 1,
+            Step::Map(_) | Step::Product(_) | Step::Linalg(_) | Step::Band(_) => 1,
             _ => self.bodies().flatten().map(Step::passes).sum(),
         }
     }

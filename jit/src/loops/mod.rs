@@ -8,7 +8,7 @@ mod effects;
 mod print;
 mod verify;
 
-use gradlift_runtime::linalg::Linalg;
+use gradlift_runtime::linalg::Plan;
 use gradlift_runtime::math::Routine;
 use gradlift_trace::graph::{Binary, Elem, Reduction, Scalar, Shape, Site, Unary};
 use smallvec::SmallVec;
@@ -202,7 +202,7 @@ pub enum Step {
     Nest(Box<Nest>),
     Map(Box<Map>),
     Product(Box<Product>),
-    Factor(Box<Factor>),
+    Linalg(Box<LinalgCall>),
     Band(Box<Band>),
     Loop(Box<Loop>),
     Branch(Box<Branch>),
@@ -315,12 +315,10 @@ pub struct Product {
     pub band_axis: usize,
 }
 
-/// Factorisations of dense matrices.
+/// A call of a routine that has a descriptor.
 #[derive(Clone, Debug)]
-pub struct Factor {
-    pub kind: Linalg,
-    /// The number of problems, then `m`, `n` and `k`.
-    pub sizes: [usize; 4],
+pub struct LinalgCall {
+    pub plan: Plan,
     pub args: SmallVec<[Place; 2]>,
     pub result: Place,
     pub workspace: Place,

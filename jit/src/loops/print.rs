@@ -153,9 +153,10 @@ impl Program {
                     if product.accumulate { "+=" } else { "=" }
                 )
             }
-            Step::Factor(factor) => {
-                let (result, args) = (self.place(&factor.result), self.places(&factor.args));
-                format!("{result} = {}{:?}({args})", lower_case(&factor.kind), factor.sizes)
+            Step::Linalg(call) => {
+                let (result, args, plan) = (self.place(&call.result), self.places(&call.args), &call.plan);
+                let shapes: Vec<_> = plan.operands.iter().map(|operand| &operand.shape).collect();
+                format!("{} {} of {shapes:?}: {result} = ({args})", plan.kind.name(), plan.batch)
             }
             Step::Band(band) => {
                 let chunks = band

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use gradlift_runtime::linalg::Linalg;
+use gradlift_runtime::linalg::Plan;
 use gradlift_trace::graph::{Cond, Elem, Func, Loop, Range, Shape, Site};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
@@ -102,20 +102,12 @@ pub enum Kind {
     After(Vec<Val>),
     /// A matrix product of views over `[batch.., m, k, n]`, with this `k`.
     Product(Box<[View; 2]>, usize),
-    Factor(Box<Factoring>),
+    /// A routine that has a descriptor, and where each operand starts.
+    Linalg(Box<Plan>, Vec<View>),
     CumSum(Box<View>, usize),
     Control(Box<Control>),
     /// A result of a `Control`, by number.
     Result(Val, usize),
-}
-
-/// A factorisation of dense operands.
-#[derive(Clone, Debug)]
-pub struct Factoring {
-    pub kind: Linalg,
-    /// The number of problems, then `m`, `n` and `k`.
-    pub sizes: [usize; 4],
-    pub args: Vec<View>,
 }
 
 /// A loop or a branch, whose bodies are lowered once their operands have places.
@@ -241,7 +233,7 @@ impl Flow {
                 visit(*value, pointwise(*value));
             }
             Kind::Product(factors, _) => views(&mut factors.iter()),
-            Kind::Factor(factoring) => views(&mut factoring.args.iter()),
+            Kind::Linalg(_, args) => views(&mut args.iter()),
             Kind::CumSum(view, _) => views(&mut std::iter::once(&**view)),
             Kind::Control(control) => views(&mut control.operands.iter().map(|(view, _)| view)),
         }

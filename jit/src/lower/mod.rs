@@ -140,7 +140,7 @@ impl Lowering<'_> {
                 self.dense(Kind::CumSum(Box::new(x), *axis), ty)
             }
             Op::MatMul => self.matmul(args[0], args[1], ty),
-            Op::Linalg(kind) => self.factor(*kind, args, ty),
+            Op::Linalg(kind) => self.linalg(*kind, args, ty),
             Op::Reshape => {
                 let (view, old) = (self.view(args[0]), graph.ty(args[0]));
                 view.reshape(&old.shape, &ty.shape).unwrap_or_else(|| {

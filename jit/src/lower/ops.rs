@@ -1,11 +1,11 @@
 //! The ops that compute or move data.
 
-use gradlift_runtime::linalg::Linalg;
+use gradlift_runtime::linalg::{Layout, Linalg, Plan};
 use gradlift_trace::graph::{Axes, Binary, Combine, Elem, Func, Id, Reduction, Scalar, Site, Span, Type};
 use smallvec::SmallVec;
 
 use super::Lowering;
-use super::flow::{Factoring, Indexed, Kind, Val, View};
+use super::flow::{Indexed, Kind, Val, View};
 use super::views::{Order, extents, strides_in};
 use crate::loops::{Calc, Mode, Strides};
 
@@ -81,17 +81,27 @@ impl Lowering<'_> {
         self.dense(Kind::Product(Box::new(factors), k), ty)
     }
 
-    pub(super) fn factor(&mut self, kind: Linalg, args: &[Id], ty: &Type) -> View {
-        let graph = self.graph;
-        let (batch, &[m, n]) = graph.ty(args[0]).shape.split_last_chunk().expect("matrices have two axes");
-        let k = args.get(1).map_or(0, |&b| graph.ty(b).shape[batch.len() + 1]);
-        let sizes = [batch.iter().product(), m, n, k];
-        let dense = |&arg: &Id| match graph.ty(arg) {
-            empty if empty.count() == 0 => self.dense(Kind::Alloc(Vec::new()), empty).along(&[]),
-            ty => self.contiguous(self.view(arg), ty).along(&[]),
-        };
-        let args = args.iter().map(dense).collect();
-        self.dense(Kind::Factor(Box::new(Factoring { kind, sizes, args })), ty)
+    pub(super) fn linalg(&mut self, kind: Linalg, args: &[Id], ty: &Type) -> View {
+        let leading = ty.shape.len() - kind.rank();
+        let batch = ty.shape[..leading].iter().product();
+        let (args, operands) = args.iter().map(|&arg| self.problems(arg, leading, batch)).unzip();
+        let plan = Plan { kind, single: ty.elem == Elem::F32, batch, operands };
+        self.dense(Kind::Linalg(Box::new(plan), args), ty)
+    }
+
+    /// An operand as `batch` dense problems at equal distances. It is copied only if it does not lie so.
+    fn problems(&mut self, arg: Id, leading: usize, batch: usize) -> (View, Layout) {
+        let ty = self.graph.ty(arg);
+        let shape = ty.shape[leading..].to_vec();
+        if ty.count() == 0 {
+            return (self.dense(Kind::Alloc(Vec::new()), ty).along(&[]), Layout { shape, stride: 0 });
+        }
+        let len = ty.count() / batch;
+        let view = self.in_memory(self.view(arg), ty);
+        match view.reshape(&ty.shape, &[batch, len]).filter(|flat| len == 1 || flat.strides[1] == 1) {
+            Some(flat) => (flat.along(&[]), Layout { shape, stride: flat.strides[0] }),
+            None => (self.shared_copy(view, ty).along(&[]), Layout { shape, stride: len as isize }),
+        }
     }
 
     pub(super) fn concat(&mut self, parts: &[Id], axis: usize, ty: &Type) -> View {

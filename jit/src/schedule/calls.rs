@@ -1,16 +1,17 @@
-//! Writes the calls to routines: math on scalars and arrays, products and factorisations.
+//! Writes the calls to routines: math on scalars and arrays, products, and those that have a descriptor.
 
 use std::collections::BTreeMap;
 use std::hash::Hash;
 
+use gradlift_runtime::linalg::Plan;
 use gradlift_runtime::math::{PAIRS, Routine};
 use gradlift_trace::graph::{Elem, Func, Shape};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::{Location, Writer, element};
-use crate::loops::{Atom, Call, Factor, Home, Map, Place, Product, Step};
-use crate::lower::flow::{Factoring, Kind, Source, Val, View};
+use crate::loops::{Atom, Call, Home, LinalgCall, Map, Place, Product, Step};
+use crate::lower::flow::{Kind, Source, Val, View};
 
 /// From this many independent calls of one routine, an array call is quicker.
 const BATCH: usize = 4;
@@ -165,12 +166,11 @@ impl Writer<'_> {
         self.push(Step::Product(Box::new(Product { extents, a, b, c, accumulate: false, band_axis })));
     }
 
-    pub(super) fn factor(&mut self, val: Val, factoring: &Factoring) {
-        let Factoring { kind, sizes, .. } = *factoring;
-        let args = factoring.args.iter().map(|view| self.place(view)).collect();
+    pub(super) fn linalg(&mut self, val: Val, plan: &Plan, args: &[View]) {
+        let args = args.iter().map(|view| self.place(view)).collect();
         let result = element(self.allocate(val).buf, 0);
-        let bytes = kind.workspace(self.flow[val].elem == Elem::F32, sizes[1], sizes[2], sizes[3]);
-        let workspace = element(self.program.new_buffer(Elem::Bool, bytes.max(64), Home::Scratch), 0);
-        self.push(Step::Factor(Box::new(Factor { kind, sizes, args, result, workspace })));
+        let workspace =
+            element(self.program.new_buffer(Elem::Bool, plan.workspace().max(64), Home::Scratch), 0);
+        self.push(Step::Linalg(Box::new(LinalgCall { plan: plan.clone(), args, result, workspace })));
     }
 }

@@ -82,7 +82,7 @@ impl Scheduler<'_> {
             Kind::Claim(source) if self.readers[source.index()] > 0 => drop(self.parked.insert(val)),
             Kind::Call(..) => self.calls.push(val),
             Kind::Map(..) => self.maps.push(val),
-            Kind::Product(..) | Kind::Factor(_) | Kind::CumSum(..) | Kind::Control(_) => {
+            Kind::Product(..) | Kind::Linalg(..) | Kind::CumSum(..) | Kind::Control(_) => {
                 self.opaque.push(Reverse(val))
             }
             ref kind if flow.is_nested(val) && !self.usage.floats(val) => {

@@ -7,6 +7,7 @@
 //! Last, the edges of each [`stencil`] are unrolled likewise.
 
 mod control;
+mod linalg;
 mod movement;
 mod pieces;
 mod reduce;
@@ -158,10 +159,7 @@ impl<'g> Unroller<'g> {
             Op::Reduce(kind, axes) => self.reduce(*kind, axes.0, args[0], ty),
             Op::CumSum(axis) => self.cumsum(*axis, args[0]),
             Op::MatMul => self.matmul(args[0], args[1], ty),
-            Op::Linalg(_) => {
-                let args: Vec<Id> = args.iter().map(|&arg| self.cut(arg, 0).ids[0]).collect();
-                Pieces::whole(shape, self.builder.add(node.op.clone(), &args, ty.clone()))
-            }
+            Op::Linalg(kind) => self.linalg(*kind, args, ty),
             Op::Reshape => self.reshape(args[0], shape),
             Op::Permute(order) => self.permute(args[0], order, shape),
             Op::Broadcast => self.broadcast(args[0], shape),

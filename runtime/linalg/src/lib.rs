@@ -1,11 +1,19 @@
-//! Internal to gradlift: matrix products and factorisations.
+//! Internal to gradlift: matrix products, factorisations and solves.
 //!
-//! A kernel fills in a [`Product`] and calls [`matmul`], or a [`Factor`] and calls [`factor`] with the memory
-//! that [`Linalg::workspace`] asks for. The reference interpreter calls the safe [`factor_f64`].
+//! For a product, a kernel fills in a [`Product`] and calls one of the [`product_kernel`]s.
+//!
+//! Every other routine has a descriptor, a [`Linalg`], which is all that the graph and the compiler know of it. A
+//! [`Plan`] adds the shapes. A kernel writes out [`Plan::record`] and calls [`run`]; the reference interpreter calls
+//! the safe [`evaluate`].
 
+mod call;
+mod cpu;
+mod descriptor;
 mod factor;
 mod matmul;
 mod real;
+mod view;
 
-pub use factor::{Factor, Linalg, factor, factor_f64};
-pub use matmul::{Product, matmul};
+pub use call::{Layout, Plan, Word, evaluate, run};
+pub use descriptor::Linalg;
+pub use matmul::{PRODUCT_SLOTS, Product, ProductKernel, product_kernel, product_slot};

@@ -2,7 +2,8 @@
 
 use std::ops::Add;
 
-const FUSED: bool = cfg!(any(target_arch = "aarch64", target_feature = "fma"));
+/// Whether every CPU of the target has a fused multiply-add.
+pub(crate) const FUSED: bool = cfg!(any(target_arch = "aarch64", target_feature = "fma"));
 
 /// `f32` or `f64`.
 pub(crate) trait Real: Copy + Default + Add<Output = Self> + 'static {

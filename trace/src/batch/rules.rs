@@ -3,7 +3,7 @@
 use std::iter::once;
 
 use super::Value;
-use crate::graph::{Args, Axes, Binary, Builder, Id, Linalg, Op, Scalar, Shape, Span, Type};
+use crate::graph::{Args, Axes, Binary, Builder, Id, Op, Scalar, Span, Type};
 
 /// `op`, whose result for one row has the type `ty`, on operands of which at least one is batched.
 pub(super) fn batch(b: &mut Builder, op: &Op, args: &[Value], ty: &Type, size: usize) -> Value {
@@ -19,9 +19,6 @@ pub(super) fn batch(b: &mut Builder, op: &Op, args: &[Value], ty: &Type, size: u
             let (left, right) = (b.transpose(y.id), b.transpose(x.id));
             let product = fold_rows(b, left, right);
             return Value::batched(b.transpose(product));
-        }
-        (Op::Linalg(kind), &[a, rhs]) if !a.batched => {
-            return Value::batched(fold_columns(b, *kind, a.id, rhs.id));
         }
         (Op::Gather(axis), &[x, indices]) if indices.batched => {
             return Value::batched(gather(b, *axis, x, indices.id, size));
@@ -58,9 +55,7 @@ pub(super) fn batch(b: &mut Builder, op: &Op, args: &[Value], ty: &Type, size: u
 
 /// `x` with its axis `from` taken out and put back as axis `to`.
 pub(super) fn move_axis(b: &mut Builder, x: Id, from: usize, to: usize) -> Id {
-    let mut order: Shape = (0..b.shape(x).len()).filter(|&axis| axis != from).collect();
-    order.insert(to, from);
-    b.permute(x, &order)
+    b.with_axis_at(x, from, to)
 }
 
 /// Joins the batch with an axis of the rows, so that along it row follows row.
@@ -87,14 +82,6 @@ fn fold_rows(b: &mut Builder, batched: Id, shared: Id) -> Id {
     let tall = merge(b, batched, rows);
     let product = b.matmul(tall, shared);
     unmerge(b, product, rows, size)
-}
-
-/// A batch of right-hand sides for one matrix: a single solve with more columns.
-fn fold_columns(b: &mut Builder, kind: Linalg, shared: Id, batched: Id) -> Id {
-    let (size, columns) = (b.shape(batched)[0], b.shape(shared).len() - 1);
-    let wide = merge(b, batched, columns);
-    let solution = b.linalg(kind, &[shared, wide]);
-    unmerge(b, solution, columns, size)
 }
 
 /// Each row's indices into an axis of `len`, as one list of indices into that axis after [`merge`].

@@ -5,7 +5,7 @@ use std::ops::{Add, Div, Mul, Neg, Not, Sub};
 
 use super::forward::{Dual, Mode};
 use super::masked::Masked;
-use crate::graph::{Axes, Binary, Builder, Func, Id, Linalg, Unary};
+use crate::graph::{Axes, Binary, Builder, Func, Id, Unary};
 
 /// Where formulas are built.
 pub(super) struct Page<'a> {
@@ -82,12 +82,6 @@ impl<'a> Known<'a> {
         let rows = self.shape().len() - 2;
         tangent.map(|b, t| t.contracted(b, rows, |b, t| b.matmul(self.id, t)))
     }
-
-    /// This matrix's inverse times a tangent.
-    pub fn solve(self, kind: Linalg, tangent: Tangent<'a>) -> Tangent<'a> {
-        let rows = self.shape().len() - 2;
-        tangent.map(|b, t| t.contracted(b, rows, |b, t| b.linalg(kind, &[self.id, t])))
-    }
 }
 
 /// A tangent, which may be absent.
@@ -141,10 +135,6 @@ impl<'a> Tangent<'a> {
 
     pub fn sum(self, axes: Axes) -> Tangent<'a> {
         self.map(|b, t| t.summed(b, axes))
-    }
-
-    pub fn broadcast(self, shape: &[usize]) -> Tangent<'a> {
-        self.map(|b, t| t.moved(b, |b, x| b.broadcast(x, shape)))
     }
 
     pub fn transposed(self) -> Tangent<'a> {

@@ -1,104 +1,242 @@
-//! The derivatives of the factorisations and solves.
+//! The derivatives of the routines that have a descriptor.
+//!
+//! Only routines read the factors of [`Linalg::Lu`], so those stand for their matrix, and their tangent is the
+//! matrix's. Every derivative of a solve or a determinant is then made of calls on the same factors.
 
 use super::formula::{Known, Tangent};
-use crate::graph::{Binary, Builder, Linalg, Shape};
+use super::masked::Masked;
+use super::transpose::Sweep;
+use crate::graph::{Args, Binary, Builder, Id, Linalg, Op, Shape};
 
-/// The most rows for which a pseudo-inverse is solved from an identity. Past it, that identity would be far
-/// larger than the matrix.
-const MAX_IDENTITY: usize = 1024;
+/// The most rows for which cofactors are written out as minors, each of at most two products.
+const MAX_MINORS: usize = 3;
 
-/// The most rows for which cofactors are differentiated one by one, which takes the fifth power of that size.
-const MAX_MINORS: usize = 4;
+type Pair<'a> = (Known<'a>, Tangent<'a>);
 
 /// The tangent of `y`, the result of `kind` on `args`.
-pub(super) fn tangent<'a>(kind: Linalg, args: &[(Known<'a>, Tangent<'a>)], y: Known<'a>) -> Tangent<'a> {
-    let ((a, da), (b, db)) = (args[0], args[args.len() - 1]);
-    let shape = a.shape();
-    let matrix = [shape.len() - 2, shape.len() - 1].into_iter().collect();
-    let inverse_transposed = || solve(Linalg::Solve, a.transposed(), identity(a, &shape));
-    let lower = || triangle(a, &shape, Binary::Le);
+pub(super) fn tangent<'a>(kind: Linalg, args: &[Pair<'a>], y: Known<'a>) -> Tangent<'a> {
+    let ((a, da), (_, db)) = (args[0], args[args.len() - 1]);
+    let known: Vec<Known<'a>> = args.iter().map(|arg| arg.0).collect();
+    let again = |t| apply(kind, &known, args.len() - 1, t);
+    let rows = a.shape().len() - 2;
+    let matrix = [rows, rows + 1].into_iter().collect();
     match kind {
-        Linalg::Solve => a.solve(kind, db - da.matmul(y)),
-        Linalg::SolveLower => a.solve(kind, db - da.only(lower()).matmul(y)),
-        Linalg::SolveUpper => a.solve(kind, db - da.only(lower().transposed()).matmul(y)),
-        Linalg::Det => (da * a.with(|b, a| b.linalg(Linalg::Cofactor, &[a]))).sum(matrix),
-        Linalg::LogDet => (da * inverse_transposed()).sum(matrix),
-        Linalg::Cofactor if shape[shape.len() - 1] <= MAX_MINORS => by_minors(a, da, &shape),
-        // The cofactors are `det(a) a^-T`. Unlike their value, this needs `a` to be invertible.
+        Linalg::Lu => da.map(|b, t| t.moved(b, with_spare_row)),
+        Linalg::Solve { transposed } => again(db - transposed_if(transposed, of_matrix(da)).matmul(y)),
+        Linalg::Det => (of_matrix(da) * cofactors(a)).sum(matrix),
+        Linalg::LogDet => {
+            let inverse = call(Linalg::Solve { transposed: false }, &[a, identity(a)]);
+            (of_matrix(da) * inverse.transposed()).sum(matrix)
+        }
         Linalg::Cofactor => {
-            let inverse = inverse_transposed();
-            (da * y).sum(matrix).broadcast(&shape) * inverse - y.matmul(da.transposed()).matmul(inverse)
+            let further = apply(kind, &[&known[..], &[y]].concat(), args.len(), of_matrix(da));
+            (1..args.len()).fold(further, |sum, k| sum + apply(kind, &known, k, args[k].1))
         }
-        // `y^-1 da y^-T` is `y^-1 dy` plus its transpose, and `y^-1 dy` is lower triangular.
+        Linalg::SolveTriangular { lower, transposed } => {
+            let read = if lower { lower_triangle(a) } else { lower_triangle(a).transposed() };
+            again(db - transposed_if(transposed, da.only(read)).matmul(y))
+        }
         Linalg::Cholesky => {
-            let strict = triangle(a, &shape, Binary::Lt);
-            let symmetric = da.only(lower()) + da.only(strict).transposed();
-            let whitened = y.solve(Linalg::SolveLower, y.solve(Linalg::SolveLower, symmetric).transposed());
-            y.matmul(whitened.only(lower()) * strict.select(a.fill(1.0), a.fill(0.5))).only(lower())
+            let lower = lower_triangle(a);
+            apply(Linalg::CholeskyTangent { transposed: false }, &[y, a], 1, da.only(lower)).only(lower)
         }
-        Linalg::Lstsq => {
-            let (inverse, residual) = (pseudo_inverse(a, &shape), b - product(a, y));
-            inverse.matmul(db - da.matmul(y) + inverse.transposed().matmul(da.transposed().matmul(residual)))
+        Linalg::CholeskyTangent { transposed } => {
+            let (lower, half) = (lower_triangle(a), || da.only(lower_triangle(a)).matmul(y.transposed()));
+            let change = if transposed {
+                (y + y.transposed()).matmul(da.only(lower))
+            } else {
+                half() + half().transposed()
+            };
+            again((db - change).only(lower)).only(lower)
+        }
+        Linalg::Orthogonal { .. } => da.absent(),
+        Linalg::Lstsq { transposed } => least_squares(transposed, args, y),
+    }
+}
+
+/// The routine that gives the cotangent of a linear `operand`. It takes the result's cotangent in that operand's
+/// place.
+fn transposed(kind: Linalg) -> Linalg {
+    match kind {
+        Linalg::Solve { transposed } => Linalg::Solve { transposed: !transposed },
+        Linalg::SolveTriangular { lower, transposed } => {
+            Linalg::SolveTriangular { lower, transposed: !transposed }
+        }
+        Linalg::CholeskyTangent { transposed } => Linalg::CholeskyTangent { transposed: !transposed },
+        Linalg::Lstsq { transposed } => Linalg::Lstsq { transposed: !transposed },
+        // Mixed derivatives of the determinant are symmetric.
+        Linalg::Cofactor => kind,
+        Linalg::Lu | Linalg::Det | Linalg::LogDet | Linalg::Cholesky | Linalg::Orthogonal { .. } => {
+            unreachable!("{kind:?} is linear in nothing")
         }
     }
 }
 
-fn solve<'a>(kind: Linalg, a: Known<'a>, rhs: Known<'a>) -> Known<'a> {
-    a.with(|b, a| b.linalg(kind, &[a, rhs.id]))
-}
-
-fn product<'a>(left: Known<'a>, right: Known<'a>) -> Known<'a> {
-    left.with(|b, left| b.matmul(left, right.id))
-}
-
-fn pseudo_inverse<'a>(a: Known<'a>, shape: &[usize]) -> Known<'a> {
-    let (mut square, rows) = (Shape::from(shape), shape[shape.len() - 2]);
-    square[shape.len() - 1] = rows;
-    if rows <= MAX_IDENTITY {
-        solve(Linalg::Lstsq, a, identity(a, &square))
-    } else {
-        // The normal equations square the condition number, so they only precondition: the result is the same
-        // for any invertible matrix in the place of `guess`.
-        let gram = product(a.transposed(), a).with(Builder::stop_gradient);
-        let guess = solve(Linalg::Solve, gram, identity(gram, &gram.shape()));
-        let rough = product(guess, a.transposed());
-        solve(Linalg::Solve, product(rough, a), rough)
+impl Sweep<'_> {
+    /// Passes on the cotangent of a routine's result. All its operands but one are known.
+    pub(super) fn routine(&mut self, kind: Linalg, args: &[Id], ct: Masked) {
+        let operand = args.iter().position(|arg| self.linear[arg.index()]).expect("the result is linear");
+        let values: Args =
+            (0..args.len()).map(|k| if k == operand { ct.value } else { self.value(args[k]) }).collect();
+        self.send_with(args[operand], |b| through(b, transposed(kind), &values, operand, ct));
     }
 }
 
-/// The tangent of the cofactors, at singular matrices too. The cofactor at `(i, j)` is the determinant of `a`
-/// with the unit vector `j` for its row `i`.
-fn by_minors<'a>(a: Known<'a>, da: Tangent<'a>, shape: &[usize]) -> Tangent<'a> {
-    let (n, count) = (shape[shape.len() - 1], shape.iter().product::<usize>());
-    // The axes are the batch, `i`, `j`, and the rows and columns of each such matrix.
-    let (narrow, wide) = ([count / (n * n), 1, 1, n, n], [count / (n * n), n, n, n, n]);
-    let position = |axis: usize| {
-        a.with(|b, _| {
-            let counts = b.iota(n);
-            let counts = b.reshape(counts, &[0, 1, 2, 3, 4].map(|k| if k == axis { n } else { 1 }));
-            b.broadcast(counts, &wide)
-        })
+/// The tangent of the shortest solution while the rank stays (Golub and Pereyra, 1973).
+fn least_squares<'a>(transposed: bool, args: &[Pair<'a>], x: Known<'a>) -> Tangent<'a> {
+    let &[(factors, _), (stored, da), (b, db)] = args else { unreachable!("it has three operands") };
+    let (a, da) = (if transposed { stored.transposed() } else { stored }, transposed_if(transposed, da));
+    let (inverse, adjoint) = (Linalg::Lstsq { transposed }, Linalg::Lstsq { transposed: !transposed });
+    let (known, rows) = ([factors, stored, b], a.shape().len() - 2);
+    // A term that is zero at full rank would be rounding error there, scaled by the condition number.
+    let if_deficient = |v: Known<'a>| {
+        let (rank, shape) = (factors.with(|b, all| b.narrow(all, rows + 1, 0, 1)), v.shape());
+        let deficient = rank.binary(Binary::Lt, rank.fill(shape[rows] as f64 - 0.5));
+        deficient.with(|b, flag| b.broadcast(flag, &shape)).select(v, v.fill(0.0))
     };
-    let replaced = position(1).binary(Binary::Eq, position(3));
-    let copies = a.with(|b, a| b.reshape(a, &narrow)).with(|b, a| b.broadcast(a, &wide));
-    let unit = position(2).binary(Binary::Eq, position(4)).select(copies.fill(1.0), copies.fill(0.0));
-    let slopes = replaced.select(unit, copies).with(|b, all| b.linalg(Linalg::Cofactor, &[all]));
-    let reshaped = |t: Tangent<'a>, shape: &[usize]| t.map(|b, t| t.moved(b, |b, x| b.reshape(x, shape)));
-    let terms = reshaped(da, &narrow).broadcast(&wide) * replaced.select(slopes.fill(0.0), slopes);
-    reshaped(terms.sum([3, 4].into_iter().collect()), shape)
+    let residual = if_deficient(b - a.with(|b, a| b.matmul(a, x.id)));
+    let tilt = apply(adjoint, &known, 2, da.transposed().matmul(residual));
+    let drift = da.transposed().matmul(call(adjoint, &[factors, stored, if_deficient(x)]));
+    apply(inverse, &known, 2, db - da.matmul(x) + tilt - a.matmul(drift)) + drift
 }
 
-/// Where `column op row` holds in a batch of square matrices.
-fn triangle<'a>(near: Known<'a>, shape: &[usize], op: Binary) -> Known<'a> {
-    near.with(|b, _| {
-        let counts = b.iota(shape[shape.len() - 1]);
-        let columns = b.broadcast(counts, shape);
+/// The cofactors of the matrix that has these factors.
+fn cofactors(lu: Known<'_>) -> Known<'_> {
+    lu.with(|b, lu| match b.operand_of(&Op::Linalg(Linalg::Lu), lu) {
+        Some(a) if b.shape(a).last() <= Some(&MAX_MINORS) => by_minors(b, a),
+        _ => b.linalg(Linalg::Cofactor, &[lu]),
+    })
+}
+
+/// Cofactors as plain arithmetic, whose derivatives of every order are plain arithmetic too.
+fn by_minors(b: &mut Builder, a: Id) -> Id {
+    let rows = b.shape(a).len() - 2;
+    let n = b.shape(a)[rows];
+    let entry = |b: &mut Builder, i: usize, j: usize| {
+        let row = b.narrow(a, rows, i % n, 1);
+        b.narrow(row, rows + 1, j % n, 1)
+    };
+    let cofactor = |b: &mut Builder, i: usize, j: usize| {
+        let next = entry(b, i + 1, j + 1);
+        match n {
+            1 => b.fill_like(next, 1.0),
+            2 if i == j => next,
+            2 => b.unary(crate::graph::Unary::Neg, next),
+            _ => {
+                let [far, right, below] = [(2, 2), (1, 2), (2, 1)].map(|(di, dj)| entry(b, i + di, j + dj));
+                let (main, other) = (b.binary(Binary::Mul, next, far), b.binary(Binary::Mul, right, below));
+                b.binary(Binary::Sub, main, other)
+            }
+        }
+    };
+    let row = |i: usize| {
+        let row: Args = (0..n).map(|j| cofactor(b, i, j)).collect();
+        b.concat(&row, rows + 1)
+    };
+    let all: Args = (0..n).map(row).collect();
+    b.concat(&all, rows)
+}
+
+fn call<'a>(kind: Linalg, args: &[Known<'a>]) -> Known<'a> {
+    args[0].with(|b, _| b.linalg(kind, &args.iter().map(|arg| arg.id).collect::<Args>()))
+}
+
+/// The routine with a tangent in the place of one of `args`.
+fn apply<'a>(kind: Linalg, args: &[Known<'a>], operand: usize, t: Tangent<'a>) -> Tangent<'a> {
+    t.map(|b, t| through(b, kind, &args.iter().map(|arg| arg.id).collect::<Args>(), operand, t))
+}
+
+/// The routine with `t` in the place of one of `args`. A mask outlasts it only along the batch and a free axis.
+fn through(b: &mut Builder, kind: Linalg, args: &[Id], operand: usize, t: Masked) -> Masked {
+    let call = |b: &mut Builder, x: Id| {
+        let mut args = Args::from_slice(args);
+        args[operand] = x;
+        b.linalg(kind, &args)
+    };
+    let (shape, free) = (b.ty(t.value).shape.clone(), kind.free_axis(operand));
+    let batch = shape.len() - kind.rank();
+    if kind.rank() == 2 && free == Some([1, 1]) {
+        return t.contracted(b, batch, call);
+    }
+    if t.chosen(b).is_none() {
+        let terms = t.applied(b);
+        return Masked::plain(call(b, terms));
+    }
+    let [from, to] = [0, 1].map(|side| Lines { batch, axis: free.map(|free| batch + free[side]) });
+    let mut result = Shape::new();
+    let lines = t.moved(b, |b, x| from.gather(b, x)).contracted(b, batch + 1, |b, x| {
+        let x = from.restore(b, x, &shape);
+        let y = call(b, x);
+        result = b.ty(y).shape.clone();
+        to.gather(b, y)
+    });
+    lines.moved(b, |b, y| to.restore(b, y, &result))
+}
+
+/// A tensor as a batch of matrices, with a row for each position along `axis`, or else a single row.
+#[derive(Clone, Copy)]
+struct Lines {
+    batch: usize,
+    axis: Option<usize>,
+}
+
+impl Lines {
+    fn gather(self, b: &mut Builder, x: Id) -> Id {
+        let x = self.axis.map_or(x, |axis| b.with_axis_at(x, axis, self.batch));
+        let (batch, problem) = b.shape(x).split_at(self.batch);
+        let (rows, rest) = problem.split_at(self.axis.is_some().into());
+        let shape = [batch, &[rows.iter().product(), rest.iter().product()]].concat();
+        b.reshape(x, &shape)
+    }
+
+    fn restore(self, b: &mut Builder, lines: Id, shape: &[usize]) -> Id {
+        let Some(axis) = self.axis else { return b.reshape(lines, shape) };
+        let mut moved = Shape::from(shape);
+        moved[self.batch..=axis].rotate_right(1);
+        let moved = b.reshape(lines, &moved);
+        b.with_axis_at(moved, self.batch, axis)
+    }
+}
+
+fn transposed_if(transposed: bool, t: Tangent<'_>) -> Tangent<'_> {
+    if transposed { t.transposed() } else { t }
+}
+
+/// A square matrix in the shape of its LU factors.
+fn with_spare_row(b: &mut Builder, x: Id) -> Id {
+    let mut row = b.ty(x).clone();
+    let rows = row.shape.len() - 2;
+    row.shape[rows] = 1;
+    let row = b.zero(row);
+    b.concat(&[x, row], rows)
+}
+
+/// The tangent of a matrix, from that of its LU factors.
+fn of_matrix(factors: Tangent<'_>) -> Tangent<'_> {
+    let square = |b: &mut Builder, x: Id| {
+        let rows = b.shape(x).len() - 2;
+        b.narrow(x, rows, 0, b.shape(x)[rows + 1])
+    };
+    factors.map(|b, t| t.moved(b, square))
+}
+
+/// Where `column op row` holds in square matrices with the batch and the columns of `like`.
+fn triangle(like: Known<'_>, op: Binary) -> Known<'_> {
+    let mut shape = like.shape();
+    let rows = shape.len() - 2;
+    shape[rows] = shape[rows + 1];
+    like.with(|b, _| {
+        let counts = b.iota(shape[rows]);
+        let columns = b.broadcast(counts, &shape);
         let rows = b.transpose(columns);
         b.binary(op, columns, rows)
     })
 }
 
-/// A batch of identity matrices with the element type of `like`.
-fn identity<'a>(like: Known<'a>, shape: &[usize]) -> Known<'a> {
-    triangle(like, shape, Binary::Eq).with(|b, diagonal| b.cast(diagonal, b.elem(like.id)))
+fn lower_triangle(like: Known<'_>) -> Known<'_> {
+    triangle(like, Binary::Le)
+}
+
+fn identity(like: Known<'_>) -> Known<'_> {
+    triangle(like, Binary::Eq).with(|b, diagonal| b.cast(diagonal, b.elem(like.id)))
 }

@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use crate::graph::{Binary, Graph, Id, Linalg, Loop, Op, Reduction, Unary};
+use crate::graph::{Binary, Graph, Id, Loop, Op, Reduction, Unary};
 
 /// How a value depends on the tangents.
 #[derive(Clone, Copy, PartialEq)]
@@ -83,8 +83,10 @@ fn of_value(op: &Op, args: &[Degree], float: bool) -> Degree {
         }
         Op::Binary(Binary::Mul) | Op::MatMul => args[0].times(args[1]),
         Op::Binary(Binary::Div) | Op::Gather(_) => args[0].times(args[1].bent()),
-        Op::Linalg(Linalg::Solve | Linalg::SolveLower | Linalg::SolveUpper | Linalg::Lstsq) => {
-            args[1].times(args[0].bent())
+        Op::Linalg(kind) => {
+            let factors =
+                args.iter().enumerate().map(|(k, &arg)| if kind.is_linear_in(k) { arg } else { arg.bent() });
+            factors.fold(Degree::Known, Degree::times)
         }
         Op::Select => args[1].plus(args[2]).times(args[0].bent()),
         Op::Scatter(..) => args[0].plus(args[2]).times(args[1].bent()),

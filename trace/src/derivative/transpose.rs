@@ -6,7 +6,7 @@ use super::Result;
 use super::accumulator::{Accumulator, Patch};
 use super::address::is_view;
 use super::masked::{Masked, Place};
-use crate::graph::{Args, Binary, Builder, Combine, Graph, Id, Linalg, Op, Reduction, Shape, Type, Unary};
+use crate::graph::{Args, Binary, Builder, Combine, Graph, Id, Op, Reduction, Shape, Type, Unary};
 
 /// In a loop, a view with this many times the elements that are read from it gets no cotangent of its own.
 const SPARSE: usize = 16;
@@ -165,7 +165,8 @@ impl<'a> Sweep<'a> {
                 let flip = |b: &mut Builder, x| b.flip(x, *axis);
                 self.send_with(x, |b| ct.moved(b, flip).accumulated(b, *axis).moved(b, flip));
             }
-            Op::MatMul | Op::Linalg(_) => self.matrix(&node.op, x, last, ct),
+            Op::MatMul => self.product(x, last, ct),
+            Op::Linalg(kind) => self.routine(*kind, &node.args, ct),
             Op::Reshape => self.send_with(x, |b| ct.moved(b, |b, ct| b.reshape(ct, shape))),
             Op::Permute(order) => {
                 let mut inverse = shape.clone();
@@ -190,28 +191,19 @@ impl<'a> Sweep<'a> {
         }
     }
 
-    /// A product or solve of `left` and `right`, one of which is known.
-    fn matrix(&mut self, op: &Op, left: Id, right: Id, ct: Masked) {
+    /// A product of `left` and `right`, one of which is known.
+    fn product(&mut self, left: Id, right: Id, ct: Masked) {
         let rows = self.graph.ty(left).shape.len() - 2;
         let known = self.value(if self.linear[left.index()] { right } else { left });
         let known = self.b.transpose(known);
-        let solve =
-            |kind| move |b: &mut Builder| ct.contracted(b, rows, |b, ct| b.linalg(kind, &[known, ct]));
-        match op {
-            Op::Linalg(Linalg::SolveLower) => self.send_with(right, solve(Linalg::SolveUpper)),
-            Op::Linalg(Linalg::SolveUpper) => self.send_with(right, solve(Linalg::SolveLower)),
-            Op::Linalg(kind) => self.send_with(right, solve(*kind)),
-            _ => {
-                self.send_with(left, |b| {
-                    let known = ct.partner(b, known, rows);
-                    ct.contracted(b, rows + 1, |b, ct| b.matmul(ct, known))
-                });
-                self.send_with(right, |b| {
-                    let known = ct.partner(b, known, rows + 1);
-                    ct.contracted(b, rows, |b, ct| b.matmul(known, ct))
-                });
-            }
-        }
+        self.send_with(left, |b| {
+            let known = ct.partner(b, known, rows);
+            ct.contracted(b, rows + 1, |b, ct| b.matmul(ct, known))
+        });
+        self.send_with(right, |b| {
+            let known = ct.partner(b, known, rows + 1);
+            ct.contracted(b, rows, |b, ct| b.matmul(known, ct))
+        });
     }
 
     /// The part of its first operand that a slice, gather, update or scatter touches.

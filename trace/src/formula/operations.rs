@@ -2,7 +2,7 @@
 
 use super::Writer;
 use super::term::{Level, Term};
-use crate::graph::{Binary, Combine, Elem, Func, Id, Loop, Op, Scalar, Span, Unary};
+use crate::graph::{Binary, Combine, Elem, Func, Id, Linalg, Loop, Op, Scalar, Span, Unary};
 
 /// The most elements of a vector that are written out.
 const LONGEST_LIST: usize = 8;
@@ -127,7 +127,12 @@ impl Writer<'_, '_> {
             }
             Op::CumSum(axis) => call("cumsum", &axis_named(*axis)),
             Op::MatMul => self.matrix_product(node.args[0], node.args[1]),
-            Op::Linalg(routine) => call(&lower_case(routine), &[]),
+            // Factors stand for their matrix.
+            Op::Linalg(Linalg::Lu | Linalg::Orthogonal { .. }) => whole(0),
+            Op::Linalg(kind @ Linalg::Lstsq { .. }) => {
+                Term::call(kind.name(), [whole(1).text, whole(2).text])
+            }
+            Op::Linalg(kind) => call(kind.name(), &[]),
 
             Op::Broadcast => Term { narrow: true, elements: Vec::new(), vector: None, ..args[0].clone() },
             Op::Reshape => self.reshaped(node.args[0], &ty.shape),

@@ -11,6 +11,7 @@ mod control;
 mod dependence;
 mod elementwise;
 mod identity;
+mod linalg;
 mod op;
 mod print;
 mod range;

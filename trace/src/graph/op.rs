@@ -48,7 +48,7 @@ pub enum Op {
     CumSum(usize),
     /// `(a, b)`: `[B.., m, k]` times `[B.., k, n]` gives `[B.., m, n]`, of floats.
     MatMul,
-    /// `(a)` or `(a, b)`: a factorisation or solve of the last two axes. Leading axes are a batch.
+    /// `(operand, ..)`: the routine with this descriptor, such as a factorisation. Leading axes are a batch.
     Linalg(Linalg),
 
     /// `(x)`: the same elements, in row-major order, in the node's shape.

@@ -65,7 +65,7 @@ impl Op {
             Op::Unary(op) => lower(op),
             Op::Binary(op) => lower(op),
             Op::Math(func) => lower(func),
-            Op::Linalg(kind) => lower(kind),
+            Op::Linalg(kind) => kind.name().into(),
             Op::Reduce(reduction, _) => format!("reduce_{}", lower(reduction)),
             Op::Update(_, combine) => format!("update_{}", lower(combine)),
             Op::Scatter(_, Combine::Set) => "scatter_set".into(),

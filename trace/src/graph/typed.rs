@@ -4,8 +4,7 @@
 use std::sync::Arc;
 
 use super::{
-    Axes, Binary, Builder, Combine, Elem, Func, Id, Linalg, Literal, Op, Reduction, Scalar, Shape, Span,
-    Type, Unary,
+    Axes, Binary, Builder, Combine, Elem, Func, Id, Literal, Op, Reduction, Scalar, Shape, Span, Type, Unary,
 };
 
 impl Builder {
@@ -112,19 +111,6 @@ impl Builder {
         let last = ty.shape.len() - 1;
         ty.shape[last] = self.shape(b)[last];
         self.add(Op::MatMul, &[a, b], ty)
-    }
-
-    /// See [`Op::Linalg`].
-    pub fn linalg(&mut self, kind: Linalg, args: &[Id]) -> Id {
-        let mut ty = self.ty(args[args.len() - 1]).clone();
-        let rows = ty.shape.len() - 2;
-        match kind {
-            Linalg::Det | Linalg::LogDet => ty.shape[rows..].fill(1),
-            Linalg::Lstsq => ty.shape[rows] = self.shape(args[0])[rows + 1],
-            Linalg::Cholesky | Linalg::Cofactor | Linalg::Solve | Linalg::SolveLower | Linalg::SolveUpper => {
-            }
-        }
-        self.add(Op::Linalg(kind), args, ty)
     }
 
     /// See [`Op::Reshape`].

@@ -9,7 +9,7 @@
 //! - Bodies and rules take their node's operands; both sides of a branch give the same types; a loop's body
 //!   gives its carries' types back; a guard is a `bool` of rank 0; a loop with no bound has no stacks.
 
-use super::{Call, Combine, Elem, Graph, Id, Linalg, Loop, Op, Reduction, Rule, Span, Type};
+use super::{Call, Combine, Elem, Graph, Id, Loop, Op, Reduction, Rule, Span, Type};
 
 impl Graph {
     /// The first broken invariant, if there is one.
@@ -104,9 +104,7 @@ impl Graph {
                     && same_but(b, rank - 2)
                     && a.shape[rank - 1] == b.shape[rank - 2]
             }
-            (Op::Linalg(kind), [_, ..]) => {
-                rank >= 2 && args.iter().all(|x| alike(x)) && factors(*kind, args, ty)
-            }
+            (Op::Linalg(kind), _) => super::linalg::result_type(*kind, args).as_ref() == Some(ty),
             (Op::Reshape, [x]) => x.elem == ty.elem && x.count() == ty.count(),
             (Op::Permute(order), [x]) => {
                 let complete = order.len() == rank && (0..rank).all(|axis| order.contains(&axis));
@@ -156,22 +154,6 @@ fn inside(window: &[Span], part: &Type, whole: &Type) -> bool {
         span.step != 0 && span.start < whole.shape[k] && (0..whole.shape[k] as i128).contains(&last)
     };
     window.len() == whole.shape.len() && (part.count() == 0 || window.iter().enumerate().all(fits))
-}
-
-fn factors(kind: Linalg, args: &[&Type], ty: &Type) -> bool {
-    let lead = ty.shape.len() - 2;
-    let matrix = |x: &Type| (x.shape[lead], x.shape[lead + 1]);
-    let ((m, n), result) = (matrix(args[0]), matrix(ty));
-    let sized = match (kind, &args[1..]) {
-        (Linalg::Cholesky | Linalg::Cofactor, []) => m == n && result == (n, n),
-        (Linalg::Det | Linalg::LogDet, []) => m == n && result == (1, 1),
-        (Linalg::Solve | Linalg::SolveLower | Linalg::SolveUpper, [b]) => {
-            m == n && result.0 == n && matrix(b) == result
-        }
-        (Linalg::Lstsq, [b]) => m >= n && result.0 == n && matrix(b) == (m, result.1),
-        _ => false,
-    };
-    sized && ty.elem.is_float() && args.iter().all(|x| x.shape[..lead] == ty.shape[..lead])
 }
 
 fn repeats(looped: &Loop, args: &[&Type]) -> bool {

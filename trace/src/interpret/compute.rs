@@ -1,7 +1,7 @@
 //! The ops that compute new elements. Sums of `f32` are kept in `f64` until they are complete.
 
 use gradlift_runtime::FaultKind;
-use gradlift_runtime::linalg::factor_f64;
+use gradlift_runtime::linalg::evaluate;
 
 use super::storage::{Data, collect, positions, reserve, strides};
 use super::{Cell, Place};
@@ -91,19 +91,19 @@ pub(super) fn matmul<C: Cell>(place: &Place<'_>, a: &[C], b: &[C]) -> Cells<C> {
 }
 
 pub(super) fn linalg<C: Cell>(place: &Place<'_>, kind: Linalg, args: &[Data<C>]) -> Cells<C> {
-    let (elem, (m, n), (rows, columns)) =
-        (place.elem(), matrix(&place.operand(0).shape), matrix(place.shape()));
-    let k = if args.len() == 2 { columns } else { 0 };
-    let floats = |cells: &[C]| collect(cells.len(), cells.iter().map(|cell| read(elem, cell).0.to_f64()));
-    let mut out = collect(rows * columns, std::iter::repeat(0.0))?;
+    let (elem, batch) = (place.elem(), place.shape().len() - kind.rank());
+    let shapes: Vec<&[usize]> = (0..args.len()).map(|k| &place.operand(k).shape[batch..]).collect();
+    let floats = |cells: &&[C]| collect(cells.len(), cells.iter().map(|cell| read(elem, cell).0.to_f64()));
     let mut cells = Vec::new();
     reserve(&mut cells, place.count())?;
-    for problem in 0..place.count() / out.len() {
-        let (a, b) =
-            (&args[0][problem * m * n..][..m * n], &args[args.len() - 1][problem * m * k..][..m * k]);
-        factor_f64(kind, m, n, k, &floats(a)?, &floats(b)?, &mut out);
-        for &value in &out {
-            let operands = || a.iter().chain(b).map(|cell| read(elem, cell));
+    let problems: usize = place.shape()[..batch].iter().product();
+    for problem in 0..problems {
+        let own: Vec<&[C]> =
+            args.iter().map(|all| &all[all.len() / problems * problem..][..all.len() / problems]).collect();
+        let values = own.iter().map(floats).collect::<Result<Vec<_>, _>>()?;
+        let operands: Vec<_> = values.iter().map(Vec::as_slice).zip(shapes.iter().copied()).collect();
+        for value in evaluate(kind, &operands).map_err(|bytes| FaultKind::OutOfMemory { bytes })? {
+            let operands = || own.iter().copied().flatten().map(|cell| read(elem, cell));
             cells.push(C::made(Scalar::from_f64(elem, value), place, cells.len(), operands));
         }
     }

@@ -8,6 +8,7 @@
 mod arithmetic;
 mod contraction;
 mod indexing;
+mod linalg;
 mod logic;
 mod movement;
 
@@ -15,7 +16,7 @@ use std::cell::Cell;
 
 use smallvec::SmallVec;
 
-use crate::graph::{Args, Builder, Elem, Id, Linalg, Op, Scalar, Shape, Type, Unary};
+use crate::graph::{Args, Builder, Elem, Id, Op, Scalar, Shape, Type, Unary};
 
 thread_local! {
     static SWITCHED_OFF: Cell<bool> = const { Cell::new(false) };
@@ -60,10 +61,7 @@ pub(crate) fn simplify(b: &mut Builder, op: &Op, args: &[Id], ty: &Type) -> Opti
         Op::Reduce(reduction, axes) => contraction::reduce(b, *reduction, *axes, args[0], ty),
         Op::CumSum(axis) => (ty.shape[*axis] == 1 || b.is_zero(args[0])).then_some(args[0]),
         Op::MatMul => contraction::matmul(b, args[0], args[1], ty),
-        Op::Linalg(Linalg::Solve | Linalg::SolveLower | Linalg::SolveUpper) => {
-            b.is_zero(args[1]).then_some(args[1])
-        }
-        Op::Linalg(_) => None,
+        Op::Linalg(kind) => linalg::call(b, *kind, args, ty),
         Op::Reshape | Op::Permute(_) | Op::Broadcast | Op::Slice(_) if b.uniform(args[0]).is_some() => {
             Some(b.resized(args[0], &ty.shape))
         }

@@ -116,16 +116,16 @@ impl Tensor {
     /// The lower factor `l` with `l lᵀ = self`, from the lower triangle of a real positive definite matrix.
     #[track_caller]
     pub fn cholesky(self) -> Tensor {
-        compose(|| self.square_matrices("cholesky", Domain::Floats).map(|_| self.factor(Linalg::Cholesky)))
+        compose(|| {
+            self.square_matrices("cholesky", Domain::Floats)
+                .map(|_| self.in_double(|a| routine(Linalg::Cholesky, [a])))
+        })
     }
 
-    /// The determinant of a real matrix. Its first derivative is right at singular matrices too, and up to 4
-    /// by 4 so are the higher ones.
+    /// The determinant of a real matrix. Its derivatives of every order are right at singular matrices too.
     #[track_caller]
     pub fn det(self) -> Tensor {
-        compose(|| {
-            self.square_matrices("det", Domain::Floats).map(|_| self.factor(Linalg::Det).squeeze([-2, -1]))
-        })
+        compose(|| self.square_matrices("det", Domain::Floats).map(|_| self.of_pivots(Linalg::Det)))
     }
 
     /// The logarithm of the determinant's magnitude.
@@ -133,7 +133,7 @@ impl Tensor {
     pub fn logdet(self) -> Tensor {
         compose(|| {
             self.square_matrices("logdet", Domain::FloatsOrComplex)?;
-            let of = |real: Tensor| real.factor(Linalg::LogDet).squeeze([-2, -1]);
+            let of = |real: Tensor| real.of_pivots(Linalg::LogDet);
             Ok(if self.is_complex() { 0.5 * of(self.embedded()) } else { of(self) })
         })
     }
@@ -152,7 +152,9 @@ impl Tensor {
     pub fn solve(self, b: Tensor) -> Tensor {
         compose(|| {
             self.square_matrices("solve", Domain::FloatsOrComplex)?;
-            self.system(b, |a, b| a.factor_with(Linalg::Solve, b))
+            self.system(b, |a, b| {
+                solution(Linalg::Solve { transposed: false }, [routine(Linalg::Lu, [a]), b])
+            })
         })
     }
 
@@ -161,7 +163,9 @@ impl Tensor {
     pub fn solve_triangular(self, b: Tensor) -> Tensor {
         compose(|| {
             self.square_matrices("solve_triangular", Domain::Floats)?;
-            self.system(b, |a, b| a.factor_with(Linalg::SolveLower, b))
+            self.system(b, |a, b| {
+                solution(Linalg::SolveTriangular { lower: true, transposed: false }, [a, b])
+            })
         })
     }
 
@@ -170,21 +174,25 @@ impl Tensor {
     pub fn solve_upper_triangular(self, b: Tensor) -> Tensor {
         compose(|| {
             self.square_matrices("solve_upper_triangular", Domain::Floats)?;
-            self.system(b, |a, b| a.factor_with(Linalg::SolveUpper, b))
+            self.system(b, |a, b| {
+                solution(Linalg::SolveTriangular { lower: false, transposed: false }, [a, b])
+            })
         })
     }
 
-    /// The `x` that minimises `|self x - b|`, for a matrix of full rank. If it is wide, the shortest such `x`.
+    /// The shortest `x` that minimises `|self x - b|`.
+    ///
+    /// A column counts as dependent if it lies within rounding error of the others' span, relative to its own
+    /// length. Derivatives are those among matrices of the same rank.
     #[track_caller]
     pub fn lstsq(self, b: Tensor) -> Tensor {
         compose(|| {
-            self.checked("lstsq", Domain::FloatsOrComplex)?;
+            let single = self.checked("lstsq", Domain::FloatsOrComplex)?.dtype.real() == DType::F32;
             self.system(b, |a, b| {
-                if a.dim(-2) >= a.dim(-1) {
-                    return a.factor_with(Linalg::Lstsq, b);
-                }
-                // The pseudo-inverse of the transpose is the transpose of the pseudo-inverse.
-                a.t().lstsq(eye(a.dim(-1)).cast(a.dtype())).t().matmul(b)
+                solution(
+                    Linalg::Lstsq { transposed: false },
+                    [routine(Linalg::Orthogonal { single }, [a]), a, b],
+                )
             })
         })
     }
@@ -197,12 +205,13 @@ impl Tensor {
         Ok(ty)
     }
 
-    fn factor(self, kind: Linalg) -> Tensor {
-        Tensor::primitive([self], |b, operands| b.linalg(kind, &operands))
+    /// Matrices are factorised in `f64`, and only results are rounded.
+    fn in_double(self, f: impl FnOnce(Tensor) -> Tensor) -> Tensor {
+        f(self.cast(DType::F64)).cast(self.dtype())
     }
 
-    fn factor_with(self, kind: Linalg, right: Tensor) -> Tensor {
-        Tensor::primitive([self, right], |b, operands| b.linalg(kind, &operands))
+    fn of_pivots(self, kind: Linalg) -> Tensor {
+        self.in_double(|a| routine(kind, [routine(Linalg::Lu, [a])])).squeeze([-2, -1])
     }
 
     /// The real matrix that acts on stacked real and imaginary parts as this complex one does.
@@ -211,8 +220,8 @@ impl Tensor {
         concat([concat([re, -im], -1), concat([im, re], -1)], -2)
     }
 
-    /// The solution of a system, from a `solver` for real matrices with one batch.
-    fn system(self, right: Tensor, solver: fn(Tensor, Tensor) -> Tensor) -> Result<Tensor> {
+    /// The solution of a system, from a `solver` for matrices of `f64`, whose right-hand sides have the whole batch.
+    fn system(self, right: Tensor, solver: impl Fn(Tensor, Tensor) -> Tensor) -> Result<Tensor> {
         let (a, b) = (self.ty()?, right.ty()?);
         check_same_precision("solve a system of", &a, &b)?;
         let sides = as_matrices(&b.shape).or(b.shape.first().map(|&rows| (&[][..], rows, 1)));
@@ -226,16 +235,28 @@ impl Tensor {
         let Some(batch) = broadcast_shapes(left_batch, right_batch) else {
             refuse!(Shape, "cannot solve a system of {a} for {b}: the leading axes do not broadcast");
         };
-        let matrix = self.broadcast_to(matrices(&batch, m, n));
+        let solver = |a: Tensor, b: Tensor| b.in_double(|b| solver(a.cast(DType::F64), b));
         let right = right.reshaped(&matrices(right_batch, m, k)).broadcast_to(matrices(&batch, m, k));
         let solution = if self.is_complex() {
-            let both = solver(matrix.embedded(), concat([right.real(), right.imag()], -2));
+            let both = solver(self.embedded(), concat([right.real(), right.imag()], -2));
             complex(both.narrow(batch.len(), 0, n), both.narrow(batch.len(), n, n))
         } else {
-            right.by_parts(|part| solver(matrix, part))
+            right.by_parts(|part| solver(self, part))
         };
         Ok(if b.rank() == 1 { solution.squeeze(-1) } else { solution })
     }
+}
+
+fn routine<const N: usize>(kind: Linalg, operands: [Tensor; N]) -> Tensor {
+    Tensor::primitive(operands, |b, operands| b.linalg(kind, &operands))
+}
+
+/// A routine whose last operand has the whole batch. The others are broadcast only now, so that a matrix is
+/// factorised as it stands, in the node that its other uses share.
+fn solution<const N: usize>(kind: Linalg, operands: [Tensor; N]) -> Tensor {
+    let shape = operands[N - 1].shape();
+    let batch = &shape[..shape.len().saturating_sub(2)];
+    routine(kind, operands.map(|x| x.broadcast_to(matrices(batch, x.dim(-2), x.dim(-1)))))
 }
 
 /// The batch, the rows and the columns of a shape with at least two axes.

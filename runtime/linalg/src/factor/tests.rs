@@ -1,28 +1,36 @@
-use super::*;
+use crate::Linalg::{self, Cholesky, Cofactor, Det, LogDet};
+use crate::evaluate;
 use crate::real::noise;
 
-/// Orders on both sides of [`DIRECT_ORDER`].
-const ORDERS: [usize; 8] = [1, 2, 3, 7, 24, 25, 40, 70];
+/// Orders on both sides of each change of method.
+const ORDERS: [usize; 10] = [1, 2, 3, 7, 13, 17, 24, 25, 40, 150];
 
-/// Calls the entry point that kernels use, on a batch of two equal problems, and checks it against the safe one.
-fn call(kind: Linalg, m: usize, n: usize, k: usize, a: &[f64], b: &[f64]) -> Vec<f64> {
-    let len = Sizes::new(kind, m, n, k).out;
-    let (a2, b2, mut out) = (a.repeat(2), b.repeat(2), vec![7.0; 2 * len]);
-    let mut memory = MemBuffer::new(StackReq::new_aligned::<u8>(kind.workspace(false, m, n, k), 64));
-    let (a2, b2, workspace) = (a2.as_ptr().cast(), b2.as_ptr().cast(), memory.as_mut_ptr().cast());
-    let (tag, result) = (kind as usize, out.as_mut_ptr().cast());
-    // SAFETY: each buffer holds two problems.
-    unsafe {
-        factor(&Factor { kind: tag, single: 0, batch: 2, m, n, k, a: a2, b: b2, out: result, workspace })
-    };
-    let mut safe = vec![8.0; len];
-    factor_f64(kind, m, n, k, a, b, &mut safe);
-    assert_eq!(format!("{out:?}"), format!("{:?}", safe.repeat(2)));
-    safe
+const SOLVE: Linalg = Linalg::Solve { transposed: false };
+
+/// The routine on matrices with these numbers of rows.
+fn call(kind: Linalg, operands: &[(&[f64], usize)]) -> Vec<f64> {
+    let shapes: Vec<_> = operands.iter().map(|&(x, rows)| [rows, x.len() / rows.max(1)]).collect();
+    let operands: Vec<_> = operands.iter().zip(&shapes).map(|(x, shape)| (x.0, &shape[..])).collect();
+    evaluate(kind, &operands).unwrap()
 }
 
-fn unary(kind: Linalg, n: usize, a: &[f64]) -> Vec<f64> {
-    call(kind, n, n, 0, a, &[])
+/// The routine on the LU factors of `a`, and on other matrices of `n` rows.
+fn on_factors(kind: Linalg, n: usize, a: &[f64], others: &[&[f64]]) -> Vec<f64> {
+    let lu = call(Linalg::Lu, &[(a, n)]);
+    call(kind, &Vec::from_iter([(&lu[..], n + 1)].into_iter().chain(others.iter().map(|&x| (x, n)))))
+}
+
+fn lstsq(transposed: bool, m: usize, a: &[f64], b: &[f64]) -> Vec<f64> {
+    let factors = call(Linalg::Orthogonal { single: false }, &[(a, m)]);
+    call(
+        Linalg::Lstsq { transposed },
+        &[(&factors, 1), (a, m), (b, if transposed { a.len() / m } else { m })],
+    )
+}
+
+/// The lower triangle of `a`, with `above` above it.
+fn lower(n: usize, a: &[f64], above: f64) -> Vec<f64> {
+    matrix(n, n, |i, j| if j > i { above } else { a[i * n + j] })
 }
 
 fn matrix(m: usize, n: usize, entry: impl Fn(usize, usize) -> f64) -> Vec<f64> {
@@ -54,43 +62,89 @@ fn assert_close(got: &[f64], want: &[f64]) {
 fn cholesky_recovers_a_factor_from_the_lower_triangle_or_gives_nan() {
     for n in ORDERS {
         let l = triangle(n, 1);
-        let full = times(n, n, n, &l, &transposed(n, n, &l));
-        let mut a = matrix(n, n, |i, j| if j > i { f64::NAN } else { full[i * n + j] });
-        assert_close(&unary(Linalg::Cholesky, n, &a), &l);
+        let mut a = lower(n, &times(n, n, n, &l, &transposed(n, n, &l)), f64::NAN);
+        assert_close(&call(Cholesky, &[(&a, n)]), &l);
         a[n * n - 1] = -1.0;
-        let failed = unary(Linalg::Cholesky, n, &a);
+        let failed = call(Cholesky, &[(&a, n)]);
         assert!((0..n * n).all(|i| if i % n > i / n { failed[i] == 0.0 } else { failed[i].is_nan() }));
     }
 }
 
 #[test]
-fn solves_recover_the_unknowns() {
-    for (n, k) in ORDERS.into_iter().flat_map(|n| [(n, 1), (n, 5)]) {
-        let (x, a, l) = (noise(n * k, 2), noise(n * n, 3), triangle(n, 4));
-        assert_close(&call(Linalg::Solve, n, n, k, &a, &times(n, n, k, &a, &x)), &x);
-        for (kind, t) in [(Linalg::SolveUpper, transposed(n, n, &l)), (Linalg::SolveLower, l)] {
-            let masked: Vec<_> = t.iter().map(|&t| if t == 0.0 { f64::NAN } else { t }).collect();
-            assert_close(&call(kind, n, n, k, &masked, &times(n, n, k, &t, &x)), &x);
+fn choleskys_tangent_and_its_transpose_solve_their_equations() {
+    for n in ORDERS {
+        let (l, x) = (triangle(n, 1), lower(n, &noise(n * n, 2), 0.0));
+        let symmetrised = |y: &[f64]| matrix(n, n, |i, j| y[i * n + j] + y[j * n + i]);
+        let sides =
+            [symmetrised(&times(n, n, n, &x, &transposed(n, n, &l))), times(n, n, n, &symmetrised(&x), &l)];
+        for (transposed, s) in [false, true].into_iter().zip(sides) {
+            let [l, s] = [&l, &s].map(|y| lower(n, y, f64::NAN));
+            assert_close(&call(Linalg::CholeskyTangent { transposed }, &[(&l, n), (&s, n)]), &x);
         }
-        let singular = matrix(n, n, |i, j| if j == n / 2 { 0.0 } else { a[i * n + j] });
-        assert!(call(Linalg::Solve, n, n, k, &singular, &x).iter().any(|x| !x.is_finite()));
-        assert_eq!(unary(Linalg::Det, n, &singular), [0.0]);
-        assert_eq!(unary(Linalg::LogDet, n, &singular), [f64::NEG_INFINITY]);
     }
 }
 
 #[test]
-fn least_squares_leaves_a_residual_orthogonal_to_the_columns() {
-    for (m, n, k) in [(1, 1, 1), (3, 3, 2), (9, 2, 1), (50, 30, 3), (200, 70, 1)] {
-        let (a, b) = (noise(m * n, 5), noise(m * k, 6));
-        let fitted = times(m, n, k, &a, &call(Linalg::Lstsq, m, n, k, &a, &b));
-        let at = transposed(m, n, &a);
-        assert_close(&times(n, m, k, &at, &fitted), &times(n, m, k, &at, &b));
+fn solves_recover_the_unknowns() {
+    for (n, k) in ORDERS.into_iter().flat_map(|n| [1, 2, 5, 49].map(|k| (n, k))) {
+        let (x, a, l) = (noise(n * k, 2), noise(n * n, 3), triangle(n, 4));
+        for flipped in [false, true] {
+            let side =
+                |a: &[f64]| times(n, n, k, &if flipped { transposed(n, n, a) } else { a.to_vec() }, &x);
+            assert_close(&on_factors(Linalg::Solve { transposed: flipped }, n, &a, &[&side(&a)]), &x);
+            for (lower, t) in [(false, &transposed(n, n, &l)), (true, &l)] {
+                let masked: Vec<_> = t.iter().map(|&t| if t == 0.0 { f64::NAN } else { t }).collect();
+                let kind = Linalg::SolveTriangular { lower, transposed: flipped };
+                assert_close(&call(kind, &[(&masked, n), (&side(t), n)]), &x);
+            }
+        }
     }
-    // Columns of very different scale are not dependent.
-    let x = call(Linalg::Lstsq, 3, 2, 1, &[1e30, 1e-30, 1e30, 2e-30, 1e30, 3e-30], &[3.0, 5.0, 7.0]);
+}
+
+#[test]
+fn a_zero_column_and_equal_rows_are_singular_at_every_size() {
+    for n in ORDERS.into_iter().skip(1).chain([300]) {
+        let a = noise(n * n, 3);
+        let copied = |from: usize, to: usize, scale: f64| {
+            matrix(n, n, |i, j| if i == to { scale * a[from * n + j] } else { a[i * n + j] })
+        };
+        let zero = matrix(n, n, |i, j| if j == n / 2 { 0.0 } else { a[i * n + j] });
+        for singular in [zero, copied(0, n - 1, 1.0), copied(n / 2, n / 4, -2.0), vec![49.0; n * n]] {
+            assert!(on_factors(SOLVE, n, &singular, &[&noise(n, 4)]).iter().any(|x| !x.is_finite()), "{n}");
+            assert_eq!(on_factors(Det, n, &singular, &[]), [0.0]);
+            assert_eq!(on_factors(LogDet, n, &singular, &[]), [f64::NEG_INFINITY]);
+        }
+    }
+}
+
+/// Penrose's four conditions define the pseudo-inverse.
+#[test]
+fn least_squares_applies_the_pseudo_inverse_at_every_rank() {
+    let sizes = [(1, 1, 1), (3, 3, 3), (9, 2, 2), (2, 9, 2), (50, 30, 30), (600, 7, 7), (4, 3, 0), (3, 3, 2)];
+    for (m, n, rank) in sizes.into_iter().chain([(40, 9, 4), (9, 40, 4), (30, 30, 29)]) {
+        let a = times(m, rank, n, &noise(m * rank, 5), &noise(rank * n, 6));
+        let eye = |n: usize| matrix(n, n, |i, j| f64::from(i == j));
+        let inverse = lstsq(false, m, &a, &eye(m));
+        let (left, right) = (times(n, m, n, &inverse, &a), times(m, n, m, &a, &inverse));
+        assert_close(&times(m, n, n, &a, &left), &a);
+        assert_close(&times(n, n, m, &left, &inverse), &inverse);
+        assert_close(&transposed(n, n, &left), &left);
+        assert_close(&transposed(m, m, &right), &right);
+        assert_close(&lstsq(true, m, &a, &eye(n)), &transposed(n, m, &inverse));
+    }
+}
+
+#[test]
+fn the_rank_depends_on_neither_scales_nor_the_number_of_rows() {
+    let x = lstsq(false, 3, &[1e30, 1e-30, 1e30, 2e-30, 1e30, 3e-30], &[3.0, 5.0, 7.0]);
     assert_close(&[x[0] * 1e30, x[1] * 1e-30], &[1.0, 2.0]);
-    assert!(call(Linalg::Lstsq, 3, 2, 1, &[1.0; 6], &[1.0; 3]).iter().all(|x| x.is_nan()));
+    for m in [5, 1000, 300_000] {
+        // The first two columns are parallel, and share their weight of 1 as 1 to 3.
+        let t = noise(m, 1);
+        let a = matrix(m, 3, |i, j| [1e11, 3e11, 1e-12 * t[i]][j]);
+        let x = lstsq(false, m, &a, &matrix(m, 1, |i, _| 1.0 + 2.0 * t[i]));
+        assert_close(&[x[0] * 1e12, x[1] * 1e12, x[2] * 1e-12], &[1.0, 3.0, 2.0]);
+    }
 }
 
 #[test]
@@ -99,62 +153,71 @@ fn determinants_have_their_sign_and_do_not_overflow_on_the_way() {
         let l = triangle(n, 7);
         let reversed = matrix(n, n, |i, j| l[(n - 1 - i) * n + j]);
         let det: f64 = l.iter().step_by(n + 1).product();
-        assert_close(&unary(Linalg::Det, n, &reversed), &[if n / 2 % 2 == 1 { -det } else { det }]);
+        assert_close(&on_factors(Det, n, &reversed, &[]), &[if n / 2 % 2 == 1 { -det } else { det }]);
         let huge: Vec<_> = reversed.iter().map(|x| x * 1e200).collect();
-        assert_close(&unary(Linalg::LogDet, n, &huge), &[det.ln() + n as f64 * 1e200_f64.ln()]);
+        assert_close(&on_factors(LogDet, n, &huge, &[]), &[det.ln() + n as f64 * 1e200_f64.ln()]);
     }
     let a = matrix(4, 4, |i, j| f64::from(i == j) * [1e300, 1e300, 1e-300, 3e-300][i]);
-    assert_close(&unary(Linalg::Det, 4, &a), &[3.0]);
+    assert_close(&on_factors(Det, 4, &a, &[]), &[3.0]);
+    assert_eq!(on_factors(Det, 0, &[], &[]), [1.0]);
+}
+
+/// The derivative of the determinant along each of `along`: the sum over every way to give each a row of its own.
+fn by_rows(n: usize, a: &[f64], along: &[&[f64]], taken: usize) -> f64 {
+    let Some((v, rest)) = along.split_first() else { return on_factors(Det, n, a, &[])[0] };
+    let with_row = |row: usize| matrix(n, n, |i, j| if i == row { v[i * n + j] } else { a[i * n + j] });
+    (0..n)
+        .filter(|row| taken >> row & 1 == 0)
+        .map(|row| by_rows(n, &with_row(row), rest, taken | 1 << row))
+        .sum()
 }
 
 #[test]
-fn cofactors_are_signed_minors_at_every_rank() {
+fn cofactors_have_derivatives_of_every_order_at_every_rank() {
     for (n, rank) in [1, 2, 3, 6].into_iter().flat_map(|n| (0..=n).map(move |rank| (n, rank))) {
-        let quarters =
-            |seed| noise(n * rank, seed).iter().map(|x| (4.0 * x).round() / 4.0).collect::<Vec<_>>();
-        let a = times(n, rank, n, &quarters(8), &quarters(9));
-        let want = matrix(n, n, |r, c| {
-            let minor =
-                matrix(n - 1, n - 1, |i, j| a[(i + usize::from(i >= r)) * n + j + usize::from(j >= c)]);
-            unary(Linalg::Det, n - 1, &minor)[0] * if (r + c) % 2 == 1 { -1.0 } else { 1.0 }
-        });
-        assert_close(&unary(Linalg::Cofactor, n, &a), &want);
+        // Quarters give pivots that are exactly zero, and other numbers give pivots that are rounding error.
+        for grid in [4.0, 1e15] {
+            let factor =
+                |seed| Vec::from_iter(noise(n * rank, seed).iter().map(|x| (grid * x).round() / grid));
+            let a = times(n, rank, n, &factor(8), &factor(9));
+            let directions = [10, 11, 12].map(|seed| noise(n * n, seed));
+            for order in 0..=3 {
+                let along: Vec<&[f64]> = directions[..order].iter().map(Vec::as_slice).collect();
+                let unit = |r: usize, c: usize| matrix(n, n, |i, j| f64::from((i, j) == (r, c)));
+                let want = matrix(n, n, |r, c| by_rows(n, &a, &[&[&unit(r, c)[..]], &along[..]].concat(), 0));
+                assert_close(&on_factors(Cofactor, n, &a, &along), &want);
+            }
+        }
     }
     let a = matrix(4, 4, |i, j| f64::from(i == j) * [0.0, 2.0, 3.0, 4.0][i]);
-    assert_eq!(unary(Linalg::Cofactor, 4, &a), matrix(4, 4, |i, j| if i + j == 0 { 24.0 } else { 0.0 }));
+    assert_eq!(on_factors(Cofactor, 4, &a, &[]), matrix(4, 4, |i, j| if i + j == 0 { 24.0 } else { 0.0 }));
 }
 
 #[test]
 fn nan_is_passed_on_and_no_input_panics() {
-    for (kind, n) in Linalg::ALL.into_iter().flat_map(|kind| [(kind, 3), (kind, 40)]) {
-        let b = noise(Sizes::new(kind, n, n, 2).k * n, 10);
-        for special in [f64::NAN, f64::INFINITY, 0.0, f64::MAX, 5e-324] {
-            call(kind, n, n, 2, &vec![special; n * n], &b);
-            let mut a = triangle(n, 11);
-            a[n + 1] = special;
-            let out = call(kind, n, n, 2, &a, &b);
-            assert!(!special.is_nan() || out.iter().any(|x| x.is_nan()), "{kind:?}");
+    for n in [3, 40] {
+        let b = noise(n * n, 10);
+        for special in [f64::NAN, f64::INFINITY, 0.0, -1e9, f64::MAX, 5e-324] {
+            let mut one = triangle(n, 11);
+            one[n + 1] = special;
+            for a in [one, vec![special; n * n]] {
+                let results = [
+                    on_factors(SOLVE, n, &a, &[&b]),
+                    on_factors(Det, n, &a, &[]),
+                    on_factors(LogDet, n, &a, &[]),
+                    on_factors(Cofactor, n, &a, &[]),
+                    on_factors(Cofactor, n, &a, &[&b]),
+                    call(Cholesky, &[(&a, n)]),
+                    call(Linalg::SolveTriangular { lower: true, transposed: false }, &[(&a, n), (&b, n)]),
+                    lstsq(false, n, &a, &b),
+                ];
+                assert!(!special.is_nan() || results.iter().all(|out| out.iter().any(|x| x.is_nan())));
+            }
+            // Factors that no factorisation made.
+            call(SOLVE, &[(&vec![special; n * n + n], n + 1), (&b, n)]);
+            let factors = vec![special; super::least_squares::factors_len(n, n)];
+            call(Linalg::Lstsq { transposed: true }, &[(&factors, 1), (&b, n), (&b, n)]);
         }
-        call(kind, n, n, 0, &triangle(n, 12), &[]);
-        let empty = call(kind, 0, 0, 2, &[], &[]);
-        assert_eq!(
-            empty.first().copied(),
-            [(Linalg::Det, 1.0), (Linalg::LogDet, 0.0)].iter().find(|x| x.0 == kind).map(|x| x.1)
-        );
-        assert_eq!(kind.workspace(false, usize::MAX / 2, usize::MAX / 2, 1), usize::MAX);
     }
-}
-
-#[test]
-fn single_precision_rounds_the_double_result() {
-    let (a, b, mut x) = ([1f32, 2.0, 3.0, 4.0], [5f32, 6.0], [0f32; 2]);
-    let kind = Linalg::Solve;
-    let mut memory = MemBuffer::new(StackReq::new_aligned::<u8>(kind.workspace(true, 2, 2, 1), 64));
-    let (a, b, out, workspace) =
-        (a.as_ptr().cast(), b.as_ptr().cast(), x.as_mut_ptr().cast(), memory.as_mut_ptr().cast());
-    // SAFETY: the buffers have the sizes given.
-    unsafe {
-        factor(&Factor { kind: kind as usize, single: 1, batch: 1, m: 2, n: 2, k: 1, a, b, out, workspace })
-    };
-    assert_eq!(x, [-4.0, 4.5]);
+    assert_eq!(super::cofactor::workspace(usize::MAX / 4, 2), usize::MAX);
 }

@@ -5,17 +5,17 @@ use std::arch::x86_64::*;
 use super::matrix::Matrix;
 use super::simd::Simd;
 
-pub(super) fn available() -> bool {
+pub(crate) fn available() -> bool {
     is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
 }
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub(super) struct Single(__m256);
+pub(crate) struct Single(__m256);
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub(super) struct Double(__m256d);
+pub(crate) struct Double(__m256d);
 
 /// A window on this table selects the first words of a vector.
 static MASKS: [i32; 16] = [-1, -1, -1, -1, -1, -1, -1, -1, 0, 0, 0, 0, 0, 0, 0, 0];
@@ -25,6 +25,7 @@ macro_rules! instructions {
     ($real:ty, $splat:ident, $load:ident, $mask_load:ident, $store:ident, $add:ident, $fma:ident) => {
         type Real = $real;
         const LANES: usize = 32 / size_of::<$real>();
+        const FUSED: bool = true;
 
         #[inline(never)]
         #[target_feature(enable = "avx2,fma")]

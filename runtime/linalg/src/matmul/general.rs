@@ -8,7 +8,7 @@
 // Loops over registers are indexed, so that they unroll with no closure left outside `Simd::enabled`.
 #![allow(clippy::needless_range_loop)]
 
-use super::matrix::{Matrix, Problem};
+use super::matrix::{Matrix, Mode, Problem};
 use super::pack;
 use super::simd::Simd;
 
@@ -217,9 +217,17 @@ unsafe fn tile<V: Simd, const ROWS: usize, const WIDTH: usize>(
     hint: Option<Matrix<V::Real>>,
 ) -> [[V; WIDTH]; ROWS] {
     let (mut a, mut b) = (p.a, p.b);
-    // SAFETY: the caller promises `ROWS` rows of `a`, and a vector at each start in each row of `b`.
+    // SAFETY: the caller promises `ROWS` rows of `a` and `c`, and a vector at each start in each row of `b`.
     unsafe {
         let mut sums = [[V::zero(); WIDTH]; ROWS];
+        if p.mode == Mode::Subtract {
+            for r in 0..ROWS {
+                for v in 0..WIDTH {
+                    let from = p.c.at(r, 0).add(starts[v]);
+                    sums[r][v] = if WIDTH == 1 { V::load_first(from, p.n) } else { V::load(from) }.negated();
+                }
+            }
+        }
         for l in 0..p.k {
             if let Some(hint) = hint {
                 V::prefetch(hint.at(l, 0));
@@ -251,11 +259,18 @@ unsafe fn store<V: Simd, const ROWS: usize, const WIDTH: usize>(
         let mut spill = std::mem::MaybeUninit::<[[V; WIDTH]; ROWS]>::uninit();
         let spill = Matrix { first: spill.as_mut_ptr().cast(), row: (WIDTH * V::LANES) as isize, column: 1 };
         let direct = p.c.column == 1 && p.n >= V::LANES;
-        if direct && p.add {
+        if direct && p.adds() {
             // Every load comes before the stores, because vectors may overlap.
             for r in 0..ROWS {
                 for v in 0..WIDTH {
                     sums[r][v] = V::load(p.c.at(r, 0).add(starts[v])).add(sums[r][v]);
+                }
+            }
+        }
+        if p.mode == Mode::Subtract {
+            for r in 0..ROWS {
+                for v in 0..WIDTH {
+                    sums[r][v] = sums[r][v].negated();
                 }
             }
         }
@@ -266,7 +281,7 @@ unsafe fn store<V: Simd, const ROWS: usize, const WIDTH: usize>(
             }
         }
         if !direct {
-            { p.c }.scatter(ROWS, p.n, p.add, spill.first, WIDTH * V::LANES);
+            { p.c }.scatter(ROWS, p.n, p.adds(), spill.first, WIDTH * V::LANES);
         }
     }
 }

@@ -4,7 +4,7 @@ use crate::real::Real;
 
 /// The address of element `(0, 0)`, and the elements between rows and between columns.
 #[derive(Clone, Copy)]
-pub(super) struct Matrix<T> {
+pub(crate) struct Matrix<T> {
     pub first: *mut T,
     pub row: isize,
     pub column: isize,
@@ -54,22 +54,37 @@ impl<T: Real> Matrix<T> {
     }
 }
 
-/// `c: [m, n]` becomes, or with `add` is increased by, `a: [m, k]` times `b: [k, n]`.
+/// What a product does to `c`.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    Set,
+    Add,
+    /// Each term in turn is subtracted from `c` itself, so the bits do not depend on how the sum is divided. It
+    /// needs `f64`, and contiguous rows in `c`.
+    Subtract,
+}
+
+/// `a: [m, k]` times `b: [k, n]`, for `c: [m, n]`.
 ///
 /// An unsafe function that takes one needs no size to be zero, the three matrices to be valid for those sizes,
 /// `c` to overlap nothing, and the CPU to have the instructions of its [`Simd`](super::simd::Simd) parameter.
 #[derive(Clone, Copy)]
-pub(super) struct Problem<T> {
+pub(crate) struct Problem<T> {
     pub m: usize,
     pub n: usize,
     pub k: usize,
     pub a: Matrix<T>,
     pub b: Matrix<T>,
     pub c: Matrix<T>,
-    pub add: bool,
+    pub mode: Mode,
 }
 
 impl<T: Real> Problem<T> {
+    #[inline(always)]
+    pub fn adds(&self) -> bool {
+        self.mode == Mode::Add
+    }
+
     /// The same product, as `cᵀ = bᵀ aᵀ`.
     pub fn transposed(self) -> Self {
         let (a, b, c) = (self.b.transposed(), self.a.transposed(), self.c.transposed());
@@ -87,6 +102,7 @@ impl<T: Real> Problem<T> {
     #[inline(always)]
     pub fn terms(self, l: usize, count: usize) -> Self {
         let (a, b) = (self.a.from(0, l), self.b.from(l, 0));
-        Self { k: count.min(self.k - l), a, b, add: self.add || l > 0, ..self }
+        let mode = if l > 0 && self.mode == Mode::Set { Mode::Add } else { self.mode };
+        Self { k: count.min(self.k - l), a, b, mode, ..self }
     }
 }

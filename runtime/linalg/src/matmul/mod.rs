@@ -1,15 +1,16 @@
 //! Matrix products.
 //!
-//! [`matmul`] picks an instruction set (`simd`) and a method for the whole product: a matrix-vector form
+//! An entry point (`kernels`) has an instruction set (`simd`) and picks a method for the whole product: a matrix-vector form
 //! (`vector`) or register tiles (`general`). Threads then take blocks of `c`. A method fixes the order in which
 //! each element's terms are added, whatever block the element falls in and wherever the operands lie in memory,
 //! so the result's bits depend on the sizes and strides alone.
 
 #[cfg(target_arch = "x86_64")]
-mod avx2;
+pub(crate) mod avx2;
 mod general;
+mod kernels;
 mod matrix;
-mod pack;
+pub(crate) mod pack;
 mod simd;
 #[cfg(test)]
 mod tests;
@@ -18,10 +19,11 @@ mod vector;
 use std::mem::MaybeUninit;
 
 use crate::real::Real;
-use matrix::{Matrix, Problem};
-use simd::{Portable, Simd};
+pub use kernels::{PRODUCT_SLOTS, ProductKernel, product_kernel, product_slot};
+pub(crate) use matrix::{Matrix, Mode, Problem};
+pub(crate) use simd::{Portable, Simd};
 
-/// One call of [`matmul`]: `c: [m, n]` becomes, or is increased by, `a: [m, k]` times `b: [k, n]`. Strides are
+/// One call of a [`ProductKernel`]: `c: [m, n]` becomes, or is increased by, `a: [m, k]` times `b: [k, n]`. Strides are
 /// `[between rows, between columns]` in elements; those of `a` and `b` may be zero or negative.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -52,23 +54,13 @@ pub struct Product {
     pub c_strides: [isize; 2],
 }
 
-/// Multiplies matrices, or a matrix and a vector, by the best method for the sizes, strides and CPU.
-///
-/// # Safety
-/// The pointers are valid for the sizes and strides given, and `c` overlaps nothing, itself included.
-pub unsafe extern "C" fn matmul(call: &Product) {
-    #[cfg(target_arch = "x86_64")]
-    if avx2::available() {
-        // SAFETY: the caller's promises, and the CPU has these instructions.
-        return unsafe { multiply_either::<avx2::Single, avx2::Double>(call) };
+impl Product {
+    #[inline(always)]
+    fn problem<T: Real>(&self) -> Problem<T> {
+        let (a, b) = (Matrix::new(self.a, self.a_strides), Matrix::new(self.b, self.b_strides));
+        let mode = if self.accumulate == 1 { Mode::Add } else { Mode::Set };
+        Problem { m: self.m, n: self.n, k: self.k, a, b, c: Matrix::new(self.c, self.c_strides), mode }
     }
-    // SAFETY: the caller's promises.
-    unsafe { multiply_either::<Portable<f32, 4>, Portable<f64, 2>>(call) }
-}
-
-unsafe fn multiply_either<S: Simd<Real = f32>, D: Simd<Real = f64>>(call: &Product) {
-    // SAFETY: the caller's promises, for the element type that it names.
-    unsafe { if call.single == 1 { multiply::<S>(call) } else { multiply::<D>(call) } }
 }
 
 /// The longest `f32` sum that stays in `f32`. The parts of a longer one are added in `f64`.
@@ -90,36 +82,39 @@ enum Method {
     Tiles { depth: usize },
 }
 
-/// Picks the method, and which of the product and its transpose to compute.
-fn plan<V: Simd>(p: Problem<V::Real>) -> (Method, Problem<V::Real>) {
-    let t = p.transposed();
-    for p in [p, t] {
+/// Picks the method, and whether to compute the product's transpose.
+fn plan<V: Simd>(p: &Problem<V::Real>) -> (Method, bool) {
+    let tiles = |p: &Problem<V::Real>| Method::Tiles { depth: general::depth(p, p.k > LONGEST_SINGLE_SUM) };
+    if p.mode == Mode::Subtract {
+        return (tiles(p), false);
+    }
+    let t = &p.transposed();
+    for (p, transposed) in [(p, false), (t, true)] {
         if p.n == 1 && p.a.column == 1 && p.b.row == 1 && 2 * p.k >= V::LANES {
-            return (if p.m < 4 { Method::LongDots } else { Method::Dots }, p);
+            return (if p.m < 4 { Method::LongDots } else { Method::Dots }, transposed);
         }
     }
-    for p in [p, t] {
+    for (p, transposed) in [(p, false), (t, true)] {
         if p.m == 1 && p.n > 1 && p.b.column == 1 {
-            return (Method::WeightedRows, p);
+            return (Method::WeightedRows, transposed);
         }
     }
-    let p = if general::cost::<V>(&t) < general::cost::<V>(&p) { t } else { p };
-    (Method::Tiles { depth: general::depth(&p, p.k > LONGEST_SINGLE_SUM) }, p)
+    if general::cost::<V>(t) < general::cost::<V>(p) { (tiles(t), true) } else { (tiles(p), false) }
 }
 
-unsafe fn multiply<V: Simd>(call: &Product) {
-    let &Product { m, n, k, .. } = call;
-    let (a, b) = (Matrix::new(call.a, call.a_strides), Matrix::new(call.b, call.b_strides));
-    let whole = Problem { m, n, k, a, b, c: Matrix::new(call.c, call.c_strides), add: call.accumulate == 1 };
+/// Computes a product, whose sizes may be zero, by the best method for them and for its strides.
+pub(crate) unsafe fn multiply<V: Simd>(whole: Problem<V::Real>, threads: usize) {
+    let Problem { m, n, k, .. } = whole;
     if m == 0 || n == 0 || k == 0 {
         // SAFETY: `c` is valid for its sizes.
-        return unsafe { whole.c.receive(m, n, whole.add, |_, _| V::Real::default()) };
+        return unsafe { whole.c.receive(m, n, whole.mode != Mode::Set, |_, _| V::Real::default()) };
     }
-    let (method, p) = plan::<V>(whole);
+    let (method, transposed) = plan::<V>(&whole);
+    let p = if transposed { whole.transposed() } else { whole };
     // A matrix-vector product waits for memory, so each multiply-add takes about four times as long.
     let work = m.saturating_mul(n).saturating_mul(k)
         / if m == 1 || n == 1 { V::LANES.div_ceil(4) } else { V::LANES };
-    let threads = call.threads.min(work / WORK_PER_THREAD);
+    let threads = threads.min(work / WORK_PER_THREAD);
     if threads <= 1 {
         // SAFETY: the caller's promises.
         return unsafe { run_block::<V>(method, p) };
@@ -181,10 +176,10 @@ unsafe fn run_widened<V: Simd>(method: Method, p: Problem<V::Real>) {
             unsafe {
                 totals.write_bytes(0, m * n);
                 for l in (0..p.k).step_by(LONGEST_SINGLE_SUM) {
-                    run::<V>(method, Problem { c, add: false, ..block.terms(l, LONGEST_SINGLE_SUM) });
+                    run::<V>(method, Problem { c, mode: Mode::Set, ..block.terms(l, LONGEST_SINGLE_SUM) });
                     (0..m * n).for_each(|e| *totals.add(e) += parts.add(e).read().widen());
                 }
-                block.c.receive(m, n, block.add, |i, j| V::Real::narrow(*totals.add(i * n + j)));
+                block.c.receive(m, n, block.adds(), |i, j| V::Real::narrow(*totals.add(i * n + j)));
             }
         }
     }

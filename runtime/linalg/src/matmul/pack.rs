@@ -35,7 +35,7 @@ pub(super) fn with_buffer(large: bool, body: &dyn Fn(*mut u8, usize)) {
 
 /// Copies `rows` by `columns` elements to `to`, whose rows are contiguous. Fewer columns than lanes are padded
 /// with zeros to one vector. Both matrices must be valid for that.
-pub(super) unsafe fn copy<V: Simd>(from: Matrix<V::Real>, to: Matrix<V::Real>, rows: usize, columns: usize) {
+pub(crate) unsafe fn copy<V: Simd>(from: Matrix<V::Real>, to: Matrix<V::Real>, rows: usize, columns: usize) {
     let lanes = V::LANES;
     // SAFETY: the caller's promise. A vector or square that would pass the end is moved back to end there.
     unsafe {

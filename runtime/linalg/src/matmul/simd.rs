@@ -12,9 +12,11 @@ pub(super) const MAX_LANES: usize = 8;
 ///
 /// Every unsafe method needs the CPU to have the type's instructions, and pointers to be valid for the elements
 /// that it names. They need no alignment beyond the element's.
-pub(super) trait Simd: Copy {
+pub(crate) trait Simd: Copy {
     type Real: Real;
     const LANES: usize;
+    /// Whether [`Simd::add_product`] rounds once.
+    const FUSED: bool;
 
     /// Calls `body` in a function of its own that is compiled for these instructions. The closure and all that
     /// it calls must be inlined, or the vector operations in them will not be.
@@ -41,16 +43,24 @@ pub(super) trait Simd: Copy {
         // SAFETY: the caller's promise.
         unsafe { Self::splat(Self::Real::default()) }
     }
+
+    /// `0 - self`.
+    #[inline(always)]
+    unsafe fn negated(self) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::zero().add_product(self, Self::splat(Self::Real::narrow(-1.0))) }
+    }
 }
 
 /// An array of 128 bits, which the compiler maps to NEON, SSE2 or scalar registers.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
-pub(super) struct Portable<T, const LANES: usize>([T; LANES]);
+pub(crate) struct Portable<T, const LANES: usize>([T; LANES]);
 
 impl<T: Real, const LANES: usize> Simd for Portable<T, LANES> {
     type Real = T;
     const LANES: usize = LANES;
+    const FUSED: bool = crate::real::FUSED;
 
     #[inline(never)]
     unsafe fn enabled(body: impl FnOnce()) {

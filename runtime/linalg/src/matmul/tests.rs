@@ -1,13 +1,22 @@
 use super::*;
 use crate::real::noise;
 
-type Routine = unsafe fn(&Product);
-
-/// The routine chosen for this CPU, and the portable one.
-const ROUTINES: [Routine; 2] = [
+/// Through the entry point for any product, through the one chosen for this product, and in portable code.
+const ROUTINES: [unsafe fn(&Product); 3] = [
     // SAFETY: the same contract.
-    |call| unsafe { matmul(call) },
-    multiply_either::<Portable<f32, 4>, Portable<f64, 2>>,
+    |call| unsafe { product_kernel(0)(call) },
+    |call| {
+        let strides = [call.a_strides, call.b_strides, call.c_strides];
+        // SAFETY: the same contract, and the slot is this product's.
+        unsafe { product_kernel(product_slot(call.single == 1, [call.m, call.k, call.n], strides))(call) }
+    },
+    // SAFETY: the same contract.
+    |call| unsafe {
+        match call.single {
+            1 => multiply::<Portable<f32, 4>>(call.problem(), call.threads),
+            _ => multiply::<Portable<f64, 2>>(call.problem(), call.threads),
+        }
+    },
 ];
 
 /// A matrix with NaN around and between its elements, so that a stray read or write shows.

@@ -82,7 +82,7 @@ unsafe fn dot_rows<V: Simd>(p: &Problem<V::Real>, first: usize, count: usize) {
             let r = group * V::LANES;
             if r < count {
                 let c = p.c.from(first + r, 0).transposed();
-                deliver([V::sums(&sums[r..])], V::LANES.min(count - r), c, p.add);
+                deliver([V::sums(&sums[r..])], V::LANES.min(count - r), c, p.adds());
             }
         }
     }
@@ -114,7 +114,7 @@ pub(super) unsafe fn long_dots<V: Simd>(p: Problem<V::Real>) {
                     for s in 0..SUMS / 2 {
                         sum = sum.add(sums[2 * s].add(sums[2 * s + 1]));
                     }
-                    deliver([V::sums(&[sum; MAX_LANES])], 1, p.c.from(i, 0), p.add);
+                    deliver([V::sums(&[sum; MAX_LANES])], 1, p.c.from(i, 0), p.adds());
                 }
             },
         )
@@ -185,7 +185,7 @@ unsafe fn weighted_panels<V: Simd, const WIDTH: usize, const WAYS: usize>(p: Pro
                             sums[0][v] = sums[0][v].add(sums[way][v]);
                         }
                     }
-                    deliver(sums[0], p.n, p.c, p.add);
+                    deliver(sums[0], p.n, p.c, p.adds());
                 }
             },
         )

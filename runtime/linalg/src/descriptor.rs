@@ -1,0 +1,217 @@
+//! The descriptor of each routine: its types, its algebra, its workspace, its evaluation and its symbol.
+
+use crate::call::Operands;
+use crate::cpu::Cpu;
+use crate::factor::{cholesky, cofactor, least_squares, lu, triangular};
+use crate::matmul::Simd;
+
+/// A routine on the last [`rank`](Linalg::rank) axes of its operands. The axes before those are a batch.
+///
+/// Factorisations and solves are of `f64`, and a numerical failure gives NaN or infinities. Several results lie end
+/// to end in one value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Linalg {
+    /// `(a: [n, n])`: `[n + 1, n]`, the factors of `P a = L U` with partial pivoting. `U` and the strict triangle of
+    /// `L` share the first `n` rows. Element `j` of the last is the row that step `j` exchanged with row `j`.
+    Lu,
+    /// `(lu, b: [n, k])`: the `x` with `a x = b`.
+    Solve {
+        /// Whether it is `aᵀ x = b`.
+        transposed: bool,
+    },
+    /// `(lu)`: the determinant, as `[1, 1]`.
+    Det,
+    /// `(lu)`: the logarithm of the determinant's magnitude, as `[1, 1]`.
+    LogDet,
+    /// `(lu, v: [n, n], ..)`: the cofactors, which are the gradient of `Det`, differentiated once along each `v`.
+    /// They are right at singular matrices too.
+    Cofactor,
+    /// `(a: [n, n], b: [n, k])`: the `x` with `t x = b`, where `t` is a triangle of `a`.
+    SolveTriangular {
+        /// Whether `t` is the lower triangle.
+        lower: bool,
+        /// Whether it is `tᵀ x = b`.
+        transposed: bool,
+    },
+    /// `(a: [n, n])`: the lower factor, zero above the diagonal, from the lower triangle of `a`.
+    Cholesky,
+    /// `(l: [n, n], s: [n, n])`: the lower triangular `x` with `x lᵀ + l xᵀ = s` in the lower triangle, which is the
+    /// tangent of `Cholesky`. Only lower triangles are read.
+    CholeskyTangent {
+        /// Whether it is the transpose of that linear map: `(x + xᵀ) l = s` in the lower triangle.
+        transposed: bool,
+    },
+    /// `(a: [m, n])`: a complete orthogonal decomposition, as one row. Its first element is the rank.
+    Orthogonal {
+        /// Whether `a` was rounded to `f32`, so that its columns are dependent only to that precision.
+        single: bool,
+    },
+    /// `(orthogonal, a, b: [m, k])`: the shortest `x: [n, k]` that minimises `|a x - b|`. The elements of `a` are
+    /// for the derivative only.
+    Lstsq {
+        /// Whether `aᵀ` stands for `a`.
+        transposed: bool,
+    },
+}
+
+/// The words of a descriptor's [symbol](Linalg::symbol).
+pub(crate) const SYMBOL_WORDS: usize = 3;
+
+impl Linalg {
+    /// What listings and reports call it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Linalg::Lu => "lu",
+            Linalg::Solve { transposed: false } => "solve",
+            Linalg::Solve { transposed: true } => "solve_transposed",
+            Linalg::Det => "det",
+            Linalg::LogDet => "log_det",
+            Linalg::Cofactor => "cofactor",
+            Linalg::SolveTriangular { lower: true, transposed: false } => "solve_lower",
+            Linalg::SolveTriangular { lower: true, transposed: true } => "solve_lower_transposed",
+            Linalg::SolveTriangular { lower: false, transposed: false } => "solve_upper",
+            Linalg::SolveTriangular { lower: false, transposed: true } => "solve_upper_transposed",
+            Linalg::Cholesky => "cholesky",
+            Linalg::CholeskyTangent { transposed: false } => "cholesky_tangent",
+            Linalg::CholeskyTangent { transposed: true } => "cholesky_cotangent",
+            Linalg::Orthogonal { .. } => "orthogonal",
+            Linalg::Lstsq { transposed: false } => "lstsq",
+            Linalg::Lstsq { transposed: true } => "lstsq_transposed",
+        }
+    }
+
+    /// The number of axes that each operand and the result have in one problem.
+    pub fn rank(self) -> usize {
+        2
+    }
+
+    /// Whether it takes `f32` as well as `f64`.
+    pub fn takes_single(self) -> bool {
+        false
+    }
+
+    /// The shape of one problem's result, or `None` if it does not take operands of these shapes.
+    pub fn result(self, operands: &[&[usize]]) -> Option<Vec<usize>> {
+        let order = |shape: &[usize]| match *shape {
+            [rows, n] if rows.checked_sub(1) == Some(n) => Some(n),
+            _ => None,
+        };
+        match (self, operands) {
+            (Linalg::Lu, &[&[m, n]]) => (m == n).then(|| vec![n + 1, n]),
+            (Linalg::Solve { .. }, &[lu, &[n, k]]) => (order(lu)? == n).then(|| vec![n, k]),
+            (Linalg::Det | Linalg::LogDet, &[lu]) => order(lu).map(|_| vec![1, 1]),
+            (Linalg::Cofactor, [lu, along @ ..]) => {
+                order(lu).map(|n| vec![n, n]).filter(|shape| along.iter().all(|v| v == shape))
+            }
+            (Linalg::SolveTriangular { .. }, &[a, &[n, k]]) => (a == [n, n]).then(|| vec![n, k]),
+            (Linalg::Cholesky, &[&[m, n]]) => (m == n).then(|| vec![n, n]),
+            (Linalg::CholeskyTangent { .. }, &[&[m, n], s]) => (m == n && s == [n, n]).then(|| vec![n, n]),
+            (Linalg::Orthogonal { .. }, &[&[m, n]]) => Some(vec![1, least_squares::factors_len(m, n)]),
+            (Linalg::Lstsq { transposed }, &[factors, &[m, n], &[rows, k]]) => {
+                let (from, to) = if transposed { (n, m) } else { (m, n) };
+                (factors == [1, least_squares::factors_len(m, n)] && rows == from).then(|| vec![to, k])
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether the result is linear in this operand while the others stay fixed.
+    pub fn is_linear_in(self, operand: usize) -> bool {
+        match self {
+            Linalg::Lu | Linalg::Det | Linalg::LogDet | Linalg::Cholesky | Linalg::Orthogonal { .. } => false,
+            Linalg::Solve { .. }
+            | Linalg::Cofactor
+            | Linalg::SolveTriangular { .. }
+            | Linalg::CholeskyTangent { .. } => operand > 0,
+            Linalg::Lstsq { .. } => operand == 2,
+        }
+    }
+
+    /// An axis of this operand, and one of the result, along which the routine maps each position by itself, as a
+    /// solve does its right-hand sides. A batch that only this operand has can join that axis.
+    pub fn free_axis(self, operand: usize) -> Option<[usize; 2]> {
+        match (self, operand) {
+            (Linalg::Solve { .. } | Linalg::SolveTriangular { .. }, 1) | (Linalg::Lstsq { .. }, 2) => {
+                Some([1, 1])
+            }
+            _ => None,
+        }
+    }
+
+    /// The `f64`s of working memory for operands of these shapes. It saturates.
+    pub(crate) fn workspace(self, operands: &[&[usize]]) -> usize {
+        let n = operands[0][1];
+        match self {
+            Linalg::Solve { .. } | Linalg::Det | Linalg::LogDet | Linalg::SolveTriangular { .. } => 0,
+            Linalg::Lu => lu::workspace(n),
+            Linalg::Cofactor => cofactor::workspace(n, operands.len() - 1),
+            Linalg::Cholesky | Linalg::CholeskyTangent { transposed: false } => n.saturating_mul(n),
+            Linalg::CholeskyTangent { transposed: true } | Linalg::Orthogonal { .. } => 0,
+            Linalg::Lstsq { .. } => least_squares::workspace(operands[1][0], operands[1][1]),
+        }
+    }
+
+    /// Computes one problem, whose result is not empty.
+    pub(crate) fn evaluate<V: Simd<Real = f64>>(
+        self,
+        cpu: Cpu<V>,
+        args: Operands<'_, f64>,
+        out: &mut [f64],
+        workspace: &mut [f64],
+    ) {
+        let first = args.matrix(0);
+        match self {
+            Linalg::Lu => lu::factorise(cpu, first, out, workspace),
+            Linalg::Solve { transposed } => lu::solve(cpu, first, transposed, args.matrix(1), out),
+            Linalg::Det => out[0] = lu::determinant(first).value(),
+            Linalg::LogDet => out[0] = lu::determinant(first).log_magnitude(),
+            Linalg::Cofactor => cofactor::differentiated(cpu, args, out, workspace),
+            Linalg::SolveTriangular { lower, transposed } => {
+                triangular::solve(cpu, first, lower, transposed, args.matrix(1), out)
+            }
+            Linalg::Cholesky => cholesky::factorise(cpu, first, out, workspace),
+            Linalg::CholeskyTangent { transposed: false } => {
+                cholesky::tangent(cpu, first, args.matrix(1), out, workspace)
+            }
+            Linalg::CholeskyTangent { transposed: true } => {
+                cholesky::cotangent(cpu, first, args.matrix(1), out)
+            }
+            Linalg::Orthogonal { single } => least_squares::factorise(cpu, first, single, out),
+            Linalg::Lstsq { transposed } => least_squares::solve(cpu, args, transposed, out, workspace),
+        }
+    }
+
+    /// The descriptor as numbers, for generated code to pass.
+    pub(crate) fn symbol(self) -> [usize; SYMBOL_WORDS] {
+        match self {
+            Linalg::Lu => [0, 0, 0],
+            Linalg::Solve { transposed } => [1, transposed.into(), 0],
+            Linalg::Det => [2, 0, 0],
+            Linalg::LogDet => [3, 0, 0],
+            Linalg::Cofactor => [4, 0, 0],
+            Linalg::SolveTriangular { lower, transposed } => [5, lower.into(), transposed.into()],
+            Linalg::Cholesky => [6, 0, 0],
+            Linalg::CholeskyTangent { transposed } => [7, transposed.into(), 0],
+            Linalg::Orthogonal { single } => [8, single.into(), 0],
+            Linalg::Lstsq { transposed } => [9, transposed.into(), 0],
+        }
+    }
+
+    /// The descriptor with this [symbol](Linalg::symbol).
+    pub(crate) fn from_symbol(symbol: [usize; SYMBOL_WORDS]) -> Linalg {
+        let flag = |word: usize| symbol[word] == 1;
+        match symbol[0] {
+            0 => Linalg::Lu,
+            1 => Linalg::Solve { transposed: flag(1) },
+            2 => Linalg::Det,
+            3 => Linalg::LogDet,
+            4 => Linalg::Cofactor,
+            5 => Linalg::SolveTriangular { lower: flag(1), transposed: flag(2) },
+            6 => Linalg::Cholesky,
+            7 => Linalg::CholeskyTangent { transposed: flag(1) },
+            8 => Linalg::Orthogonal { single: flag(1) },
+            9 => Linalg::Lstsq { transposed: flag(1) },
+            tag => unreachable!("no descriptor has the tag {tag}"),
+        }
+    }
+}

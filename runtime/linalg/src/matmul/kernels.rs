@@ -1,0 +1,97 @@
+//! The entry points of products, and the choice among them when a kernel is compiled.
+//!
+//! Choosing a method takes as long as a 16 by 16 matrix times a vector does. So where the sizes are known, a small
+//! product goes straight to its method. Slot 0 takes any product.
+
+use super::matrix::{Matrix, Mode, Problem};
+use super::simd::{Portable, Simd};
+use super::{LONGEST_SINGLE_SUM, Method, Product, WORK_PER_THREAD, general, multiply, plan, vector};
+
+/// An entry point.
+///
+/// # Safety
+/// The pointers are valid for the sizes and strides given, and `c` overlaps nothing, itself included. The slot is 0,
+/// or the [`product_slot`] of a product with the same precision, sizes and strides.
+pub type ProductKernel = unsafe extern "C" fn(&Product);
+
+/// The methods that have entry points of their own.
+const METHODS: usize = 4;
+
+/// The number of entry points.
+pub const PRODUCT_SLOTS: usize = 1 + 4 * METHODS;
+
+/// The slot of the quickest [`product_kernel`] for the sizes `[m, k, n]` and the strides of `a`, `b` and `c`.
+pub fn product_slot(single: bool, sizes: [usize; 3], strides: [[isize; 2]; 3]) -> usize {
+    #[cfg(target_arch = "x86_64")]
+    if super::avx2::available() {
+        return if single {
+            slot::<super::avx2::Single>(sizes, strides)
+        } else {
+            slot::<super::avx2::Double>(sizes, strides)
+        };
+    }
+    if single { slot::<Portable<f32, 4>>(sizes, strides) } else { slot::<Portable<f64, 2>>(sizes, strides) }
+}
+
+fn slot<V: Simd>([m, k, n]: [usize; 3], strides: [[isize; 2]; 3]) -> usize {
+    let work = m.saturating_mul(n).saturating_mul(k);
+    if work == 0 || work > WORK_PER_THREAD || k > LONGEST_SINGLE_SUM {
+        return 0;
+    }
+    let [a, b, c] = strides.map(|strides| Matrix::new(std::ptr::null(), strides));
+    let (method, transposed) = plan::<V>(&Problem { m, n, k, a, b, c, mode: Mode::Set });
+    let method = match method {
+        Method::Dots => 0,
+        Method::LongDots => 1,
+        Method::WeightedRows => 2,
+        Method::Tiles { .. } => 3,
+    };
+    1 + (2 * usize::from(size_of::<V::Real>() == 4) + usize::from(transposed)) * METHODS + method
+}
+
+/// The entry point in this slot, which is below [`PRODUCT_SLOTS`].
+pub fn product_kernel(slot: usize) -> ProductKernel {
+    #[cfg(target_arch = "x86_64")]
+    if super::avx2::available() {
+        return entry::<super::avx2::Single, super::avx2::Double>(slot);
+    }
+    entry::<Portable<f32, 4>, Portable<f64, 2>>(slot)
+}
+
+fn entry<S: Simd<Real = f32>, D: Simd<Real = f64>>(slot: usize) -> ProductKernel {
+    fn methods<V: Simd, const TRANSPOSED: bool>() -> [ProductKernel; METHODS] {
+        [
+            small::<V, TRANSPOSED, 0>,
+            small::<V, TRANSPOSED, 1>,
+            small::<V, TRANSPOSED, 2>,
+            small::<V, TRANSPOSED, 3>,
+        ]
+    }
+    let Some(slot) = slot.checked_sub(1) else { return any::<S, D> };
+    let all = [methods::<D, false>(), methods::<D, true>(), methods::<S, false>(), methods::<S, true>()];
+    all.as_flattened()[slot]
+}
+
+unsafe extern "C" fn any<S: Simd<Real = f32>, D: Simd<Real = f64>>(call: &Product) {
+    // SAFETY: the caller's promises, for the element type that it names.
+    unsafe {
+        if call.single == 1 {
+            multiply::<S>(call.problem(), call.threads)
+        } else {
+            multiply::<D>(call.problem(), call.threads)
+        }
+    }
+}
+
+unsafe extern "C" fn small<V: Simd, const TRANSPOSED: bool, const METHOD: usize>(call: &Product) {
+    let p = if TRANSPOSED { call.problem().transposed() } else { call.problem() };
+    // SAFETY: the caller's promises, by which `plan` has checked the method's conditions.
+    unsafe {
+        match METHOD {
+            0 => vector::dots::<V>(p),
+            1 => vector::long_dots::<V>(p),
+            2 => vector::weighted_rows::<V>(p),
+            _ => general::multiply::<V>(p, general::depth(&p, false)),
+        }
+    }
+}
