@@ -69,7 +69,7 @@ impl Executable {
             Link::Matmul(slot) => linalg::product_kernel(slot) as usize,
             Link::Linalg => linalg::run as *const () as usize,
             Link::Parallel => frame::parallel as *const () as usize,
-            Link::Math(slot) => math::table()[slot],
+            Link::Math(slot) => math::Isa::chosen().table()[slot],
             Link::Function(number) => functions[number].0,
         };
         Ok(Executable {

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 
-use gradlift_runtime::math::InstructionSet;
+use gradlift_runtime::math::Isa;
 
 use crate::CompileError;
 
@@ -51,7 +51,7 @@ fn detect() -> Result<Host, String> {
     let has = |feature| features.contains(&feature);
     let neon = cfg!(all(target_arch = "aarch64", target_endian = "little"));
     // What lowers the instruction set of the math routines lowers that of the loops too.
-    let routines = InstructionSet::chosen().name();
+    let routines = Isa::chosen().name();
     Ok(Host {
         wide: has("has_avx2") && has("has_fma") && routines != "portable",
         vectors: neon || has("has_sse42"),

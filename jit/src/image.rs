@@ -56,7 +56,7 @@ impl Image {
             (1, slot) if slot < linalg::PRODUCT_SLOTS => Some(Link::Matmul(slot)),
             (2, 0) => Some(Link::Linalg),
             (3, 0) => Some(Link::Parallel),
-            (4, slot) if slot < math::table().len() => Some(Link::Math(slot)),
+            (4, slot) if slot < math::Routine::SLOTS => Some(Link::Math(slot)),
             (5, function) if function < functions.len() => Some(Link::Function(function)),
             _ => None,
         });

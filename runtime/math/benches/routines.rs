@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::mem::transmute;
 use std::time::Instant;
 
-use gradlift_math::{Func, InstructionSet, PAIRS, Routine, table};
+use gradlift_math::{Func, Isa, PAIRS, Routine};
 
 /// Not a power of two: arrays a multiple of 4 KiB apart make loads wait for unrelated stores.
 const LONG: usize = 448;
@@ -41,7 +41,7 @@ fn array<T: Copy>(routine: Routine, n: usize, convert: fn(f64) -> T) -> f64 {
     type Signature<T> = unsafe extern "C" fn(usize, *const T, *const T, *mut T, *mut T);
     let [a, b] = operands(routine.first).map(|values| values.into_iter().map(convert).collect::<Vec<T>>());
     let (mut first, mut second) = (a.clone(), a.clone());
-    let address = table()[routine.slot()] as *const ();
+    let address = Isa::chosen().table()[routine.slot()] as *const ();
     // SAFETY: this is the documented signature, and each array has `LONG >= n` elements.
     best((8 * LONG / n) as u32, || unsafe {
         let call = transmute::<*const (), Signature<T>>(address);
@@ -51,7 +51,7 @@ fn array<T: Copy>(routine: Routine, n: usize, convert: fn(f64) -> T) -> f64 {
 
 /// The time of a call of a scalar routine whose operand waits for the call before, less that of the waiting.
 fn latency(routine: Routine) -> f64 {
-    let ([a, b], address) = (operands(routine.first), table()[routine.slot()] as *const ());
+    let ([a, b], address) = (operands(routine.first), Isa::chosen().table()[routine.slot()] as *const ());
     let chain = |call: &mut dyn FnMut(f64) -> f64| {
         let zero = black_box(0.0);
         best(1, || _ = black_box((0..2000).fold(0.0, |x, _| call(x * zero + a[1])))) / 2000.0
@@ -71,10 +71,7 @@ fn latency(routine: Routine) -> f64 {
 
 fn main() {
     let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    println!(
-        "{:24}f64/element  f32/element  {SHORT} f64s  f64 latency (ns)",
-        InstructionSet::chosen().name()
-    );
+    println!("{:24}f64/element  f32/element  {SHORT} f64s  f64 latency (ns)", Isa::chosen().name());
     let pairs = PAIRS.map(|(first, second)| (first, Some(second)));
     for (first, second) in Func::ALL.map(|func| (func, None)).into_iter().chain(pairs) {
         let name = second.map_or(format!("{first:?}"), |second| format!("{first:?}+{second:?}"));

@@ -1,22 +1,37 @@
 //! Internal to gradlift: vector math and special functions.
 //!
-//! Compiled code finds a [`Routine`] at its slot in the [`table`]; the interpreter and the constant folder call
-//! [`Func::eval_f64`]. All of them give the same bits, because each algorithm is written once (`kernels`) over a
-//! few operations on registers (`simd`). `routines` wraps a kernel for scalars and for arrays, and `table` picks
-//! the [`InstructionSet`] once for the process. Errors and methods are in `docs/accuracy.md`.
+//! Compiled code finds a [`Routine`] at its slot in an [`Isa::table`], or follows a [`recipe`] in a loop of its own;
+//! the interpreter and the constant folder call [`Func::eval_f64`]. All of them give the same bits, because each
+//! algorithm is written once (`kernels`) over a few operations on registers (`simd`). `routines` wraps a kernel for
+//! scalars and for arrays. Errors and methods are in `docs/accuracy.md`.
 
+mod isa;
 mod kernels;
+pub mod recipe;
 mod routines;
 mod simd;
 mod table;
 mod widened;
 
-pub use table::InstructionSet;
+pub use isa::Isa;
 
-/// A function of one or two floats that a routine computes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[allow(missing_docs, reason = "the usual names")]
-pub enum Func {
+macro_rules! functions {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        /// A function of one or two floats that a routine computes.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[allow(missing_docs, reason = "the usual names")]
+        pub enum Func {
+            $($(#[$doc])* $name,)*
+        }
+
+        impl Func {
+            /// Every function, in the order of declaration.
+            pub const ALL: [Func; [$(Func::$name),*].len()] = [$(Func::$name),*];
+        }
+    };
+}
+
+functions! {
     Exp,
     Expm1,
     Log,
@@ -55,42 +70,6 @@ pub enum Func {
 }
 
 impl Func {
-    /// Every function, in the order of declaration.
-    pub const ALL: [Func; 29] = {
-        use Func::*;
-        [
-            Exp,
-            Expm1,
-            Log,
-            Log1p,
-            Sin,
-            Cos,
-            Tan,
-            Asin,
-            Acos,
-            Atan,
-            Sinh,
-            Cosh,
-            Tanh,
-            TanhSlope,
-            Asinh,
-            Acosh,
-            Atanh,
-            Sigmoid,
-            SigmoidSlope,
-            Softplus,
-            Erf,
-            Erfc,
-            ErfInv,
-            Lgamma,
-            Digamma,
-            Polygamma,
-            Pow,
-            Atan2,
-            Hypot,
-        ]
-    };
-
     /// The number of operands.
     pub fn arity(self) -> usize {
         if self >= Func::Polygamma { 2 } else { 1 }
@@ -98,12 +77,12 @@ impl Func {
 
     /// The function's value, with the same bits as every routine gives. `b` is ignored at arity 1.
     pub fn eval_f64(self, a: f64, b: f64) -> f64 {
-        InstructionSet::chosen().eval(self, a, b)
+        Isa::chosen().eval(self, a, b)
     }
 
     /// As [`Func::eval_f64`].
     pub fn eval_f32(self, a: f32, b: f32) -> f32 {
-        InstructionSet::chosen().eval(self, a, b)
+        Isa::chosen().eval(self, a, b)
     }
 }
 
@@ -117,7 +96,7 @@ pub const PAIRS: [(Func, Func); 6] = [
     (Func::Sinh, Func::Cosh),
 ];
 
-/// One entry of the [`table`] of routines.
+/// One entry of the [`Isa::table`] of routines.
 ///
 /// With `T` the float type, an array routine is
 /// `unsafe extern "C" fn(n: usize, a: *const T, b: *const T, first: *mut T, second: *mut T)`. It ignores the
@@ -137,7 +116,10 @@ pub struct Routine {
 }
 
 impl Routine {
-    /// Its position in the [`table`], which is the same on every CPU.
+    /// The length of a table.
+    pub const SLOTS: usize = 4 * (Func::ALL.len() + PAIRS.len());
+
+    /// Its position in the [`Isa::table`], which is the same on every CPU.
     ///
     /// # Panics
     ///
@@ -147,9 +129,4 @@ impl Routine {
         let row = self.second.map_or(self.first as usize, |second| Func::ALL.len() + pair(second));
         4 * row + 2 * usize::from(self.single) + usize::from(self.array)
     }
-}
-
-/// The address of each routine, chosen once for this CPU.
-pub fn table() -> &'static [usize] {
-    InstructionSet::chosen().table()
 }

@@ -1,10 +1,12 @@
-//! Which kernel computes which function, and the choice of an instruction set.
+//! Which kernel computes which function, and the routines of each instruction set.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use crate::kernels::{self as k, Kernel, Second};
+use crate::recipe::{Recipe, record};
 use crate::routines::Entry;
-use crate::{Func, PAIRS, Routine, widened};
+use crate::simd::Float;
+use crate::{Func, Isa, PAIRS, Routine, widened};
 
 /// The routines of a function or pair: scalar and array in `f64`, then in `f32`.
 type Row = [*const (); 4];
@@ -23,41 +25,52 @@ fn row<K: Kernel, D: Entry<Float = f64>, S: Entry<Float = f32>, const PAIR: bool
     [double, D::array::<K, PAIR> as _, single, single_array]
 }
 
-fn alone<D: Entry<Float = f64>, S: Entry<Float = f32>>(func: Func) -> Row {
-    macro_rules! kernels {
-        ($($func:ident => $kernel:ty,)*) => { match func { $(Func::$func => row::<$kernel, D, S, false>(),)* } };
-    }
-    kernels! {
-        Exp => k::Exp,
-        Expm1 => k::Expm1,
-        Log => k::Log,
-        Log1p => k::Log1p,
-        Sin => k::SinAndCos,
-        Cos => Second<k::SinAndCos>,
-        Tan => k::Tan,
-        Asin => k::AsinAndAcos,
-        Acos => Second<k::AsinAndAcos>,
-        Atan => k::Atan,
-        Sinh => k::SinhAndCosh,
-        Cosh => Second<k::SinhAndCosh>,
-        Tanh => k::TanhAndSlope,
-        TanhSlope => Second<k::TanhAndSlope>,
-        Asinh => k::Asinh,
-        Acosh => k::Acosh,
-        Atanh => k::Atanh,
-        Sigmoid => k::SigmoidAndSlope,
-        SigmoidSlope => Second<k::SigmoidAndSlope>,
-        Softplus => k::SoftplusAndSigmoid,
-        Erf => k::Erf,
-        Erfc => k::Erfc,
-        ErfInv => k::ErfInv,
-        Lgamma => k::LgammaAndDigamma,
-        Digamma => Second<k::LgammaAndDigamma>,
-        Polygamma => k::Polygamma,
-        Pow => k::Pow,
-        Atan2 => k::Atan2,
-        Hypot => k::Hypot,
-    }
+macro_rules! kernels {
+    ($($func:ident => $kernel:ty,)*) => {
+        fn alone<D: Entry<Float = f64>, S: Entry<Float = f32>>(func: Func) -> Row {
+            match func { $(Func::$func => row::<$kernel, D, S, false>(),)* }
+        }
+
+        fn recorded(func: Func, single: bool) -> Option<Recipe> {
+            match func { $(Func::$func => recipe::<$kernel>(single),)* }
+        }
+    };
+}
+
+kernels! {
+    Exp => k::Exp,
+    Expm1 => k::Expm1,
+    Log => k::Log,
+    Log1p => k::Log1p,
+    Sin => k::SinAndCos,
+    Cos => Second<k::SinAndCos>,
+    Tan => k::Tan,
+    Asin => k::AsinAndAcos,
+    Acos => Second<k::AsinAndAcos>,
+    Atan => k::Atan,
+    Sinh => k::SinhAndCosh,
+    Cosh => Second<k::SinhAndCosh>,
+    Tanh => k::TanhAndSlope,
+    TanhSlope => Second<k::TanhAndSlope>,
+    Asinh => k::Asinh,
+    Acosh => k::Acosh,
+    Atanh => k::Atanh,
+    Sigmoid => k::SigmoidAndSlope,
+    SigmoidSlope => Second<k::SigmoidAndSlope>,
+    Softplus => k::SoftplusAndSigmoid,
+    Erf => k::Erf,
+    Erfc => k::Erfc,
+    ErfInv => k::ErfInv,
+    Lgamma => k::LgammaAndDigamma,
+    Digamma => Second<k::LgammaAndDigamma>,
+    Polygamma => k::Polygamma,
+    Pow => k::Pow,
+    Atan2 => k::Atan2,
+    Hypot => k::Hypot,
+}
+
+fn recipe<K: Kernel>(single: bool) -> Option<Recipe> {
+    if single { K::SINGLE_LANES.then(record::<K, f32>) } else { Some(record::<K, f64>()) }
 }
 
 /// The addresses in the order of [`Routine::slot`].
@@ -73,78 +86,48 @@ fn addresses<D: Entry<Float = f64>, S: Entry<Float = f32>>() -> Vec<usize> {
     Func::ALL.into_iter().map(alone::<D, S>).chain(pairs).flatten().map(|address| address as usize).collect()
 }
 
-/// The routines for one instruction set, which this CPU is known to have.
-#[derive(Debug)]
-pub struct InstructionSet {
-    name: &'static str,
-    table: Vec<usize>,
-}
-
-impl InstructionSet {
-    /// Those that this CPU can run, from the slowest to the fastest.
-    pub fn available() -> Vec<InstructionSet> {
-        #[allow(unused_mut, reason = "some targets have only the portable routines")]
-        let mut sets = vec![Self { name: "portable", table: addresses::<f64, f32>() }];
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-            use std::arch::x86_64::{__m256, __m256d, __m512, __m512d};
-            sets.push(Self { name: "avx2", table: addresses::<__m256d, __m256>() });
-            if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq") {
-                sets.push(Self { name: "avx512", table: addresses::<__m512d, __m512>() });
-            }
-        }
-        #[cfg(target_arch = "aarch64")]
-        if std::arch::is_aarch64_feature_detected!("neon") {
-            use std::arch::aarch64::{float32x4_t, float64x2_t};
-            sets.push(Self { name: "neon", table: addresses::<float64x2_t, float32x4_t>() });
-        }
-        sets
-    }
-
-    /// The one that this process uses: the fastest, unless `GRADLIFT_ISA` names another that is available.
-    pub fn chosen() -> &'static InstructionSet {
-        static CHOSEN: LazyLock<InstructionSet> = LazyLock::new(|| {
-            InstructionSet::named_or_fastest(&std::env::var("GRADLIFT_ISA").unwrap_or_default())
-        });
-        &CHOSEN
-    }
-
-    fn named_or_fastest(name: &str) -> InstructionSet {
-        let mut sets = Self::available();
-        sets.swap_remove(sets.iter().position(|set| set.name == name).unwrap_or(sets.len() - 1))
-    }
-
-    /// `portable`, `avx2`, `avx512` or `neon`.
-    pub fn name(&self) -> &'static str {
-        self.name
-    }
-
+impl Isa {
     /// The address of each routine, at its [`Routine::slot`].
-    pub fn table(&self) -> &[usize] {
-        &self.table
+    ///
+    /// # Panics
+    ///
+    /// If this CPU lacks the instructions.
+    pub fn table(self) -> &'static [usize] {
+        static TABLES: [OnceLock<Vec<usize>>; Isa::ALL.len()] = [const { OnceLock::new() }; _];
+        TABLES[self as usize].get_or_init(|| {
+            #[cfg(target_arch = "aarch64")]
+            use std::arch::aarch64::{float32x4_t, float64x2_t};
+            #[cfg(target_arch = "x86_64")]
+            use std::arch::x86_64::{__m256, __m256d, __m512, __m512d};
+            assert!(self.is_available(), "this CPU cannot run {}", self.name());
+            match self {
+                #[cfg(target_arch = "x86_64")]
+                Isa::Avx2 => addresses::<__m256d, __m256>(),
+                #[cfg(target_arch = "x86_64")]
+                Isa::Avx512 => addresses::<__m512d, __m512>(),
+                #[cfg(target_arch = "aarch64")]
+                Isa::Neon => addresses::<float64x2_t, float32x4_t>(),
+                _ => addresses::<f64, f32>(),
+            }
+        })
     }
 
     /// Calls the scalar routine of `func` for `T`.
-    pub(crate) fn eval<T: crate::simd::Float>(&self, func: Func, a: T, b: T) -> T {
+    pub(crate) fn eval<T: Float>(self, func: Func, a: T, b: T) -> T {
         let routine = Routine { first: func, second: None, single: T::BITS == 32, array: false };
         // SAFETY: that slot holds a function of this type, whose instructions the CPU has.
         let scalar = unsafe {
-            std::mem::transmute::<*const (), extern "C" fn(T, T) -> T>(self.table[routine.slot()] as _)
+            std::mem::transmute::<*const (), extern "C" fn(T, T) -> T>(self.table()[routine.slot()] as _)
         };
         scalar(a, b)
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_can_lower_the_choice_but_not_raise_it() {
-        let fastest = InstructionSet::available().pop().unwrap().name;
-        assert_eq!(InstructionSet::named_or_fastest("portable").name, "portable");
-        assert_eq!(InstructionSet::named_or_fastest("").name, fastest);
-        let foreign = if cfg!(target_arch = "aarch64") { "avx2" } else { "neon" };
-        assert_eq!(InstructionSet::named_or_fastest(foreign).name, fastest);
+impl Func {
+    /// The operations of the function in `f32` or `f64` lanes. There are none where `f32` is computed in `f64`.
+    pub fn recipe(self, single: bool) -> Option<&'static Recipe> {
+        static RECIPES: [[OnceLock<Option<Recipe>>; 2]; Func::ALL.len()] =
+            [const { [const { OnceLock::new() }; 2] }; _];
+        RECIPES[self as usize][usize::from(single)].get_or_init(|| recorded(self, single)).as_ref()
     }
 }

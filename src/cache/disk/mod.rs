@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
 use gradlift_jit::{Image, entry};
-use gradlift_runtime::math::InstructionSet;
+use gradlift_runtime::math::Isa;
 use gradlift_runtime::{Error, ErrorKind, Result};
 
 use super::Key;
@@ -50,7 +50,7 @@ fn limit_from_environment() -> Result<u64> {
 fn full_key(key: &Key) -> Vec<u8> {
     // Constants are folded by the math routines, whose last bits depend on the instruction set.
     static COMPILER: LazyLock<String> = LazyLock::new(|| {
-        let (build, routines) = (env!("GRADLIFT_FINGERPRINT"), InstructionSet::chosen().name());
+        let (build, routines) = (env!("GRADLIFT_FINGERPRINT"), Isa::chosen().name());
         format!("{build} {} {} {routines}\n", gradlift_jit::CRANELIFT_VERSION, std::env::consts::OS)
     });
     [COMPILER.as_bytes(), &key.bytes].concat()

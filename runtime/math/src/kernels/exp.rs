@@ -72,7 +72,7 @@ pub(super) fn exp_anywhere<R: Register>(factor: f64, x: Lanes<R>) -> Lanes<R> {
 /// `exp(x)`. Underflow is common (a masked softmax), so it stays in vector code.
 #[inline(always)]
 pub(super) fn exp<R: Register>(x: Lanes<R>) -> Lanes<R> {
-    if x.abs().lt(Reduced::<R>::LIMIT).all() {
+    if const { !R::BRANCHLESS } && x.abs().lt(Reduced::<R>::LIMIT).all() {
         let reduced = Reduced::new(1.0, x);
         reduced.scale(reduced.exp())
     } else {

@@ -1,6 +1,6 @@
 //! Errors against mpmath. Run with `--nocapture` for the table of the worst.
 
-use gradlift_math::{Func, InstructionSet};
+use gradlift_math::{Func, Isa};
 
 use crate::calls::{Callee, Float};
 use crate::reference::reference;
@@ -38,13 +38,13 @@ fn tabulate<T: Float>(
     funcs: impl Iterator<Item = Func>,
     points: impl Fn(Func) -> crate::reference::Reference<T>,
 ) {
-    let sets = InstructionSet::available();
+    let sets: Vec<Isa> = Isa::available().collect();
     println!("\n{:14}{}", T::NAME, sets.iter().map(|set| format!("{:>10}", set.name())).collect::<String>());
     let mut broken = Vec::new();
     for func in funcs {
         let points = points(func);
         print!("{:14}", format!("{func:?}"));
-        for set in &sets {
+        for &set in &sets {
             let got = Callee { set, first: func, second: None }.map(&points.a, &points.b);
             let errors = got.iter().zip(&points.want).map(|(&got, &want)| error(got, want));
             let (i, worst) = errors.enumerate().max_by(|x, y| x.1.total_cmp(&y.1)).unwrap();
@@ -86,7 +86,7 @@ fn every_257th_f32_is_within_the_promise() {
 
 #[test]
 fn values_that_users_expect_to_be_exact_are() {
-    for set in &InstructionSet::available() {
+    for set in Isa::available() {
         let check = |first, a: f64, b: f64, want: f64| {
             let callee = Callee { set, first, second: None };
             assert!(callee.scalar(a, b)[0].is(want), "{first:?}({a}, {b}) on {}", set.name());

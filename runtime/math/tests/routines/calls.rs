@@ -5,7 +5,7 @@ use std::mem::transmute;
 use std::ptr::{null, null_mut};
 use std::str::FromStr;
 
-use gradlift_math::{Func, InstructionSet, Routine};
+use gradlift_math::{Func, Isa, Routine};
 
 pub trait Float: Copy + Debug + Default + Into<f64> + FromStr<Err: Debug> {
     const NAME: &str;
@@ -42,13 +42,13 @@ type ArrayRoutine<T> = unsafe extern "C" fn(usize, *const T, *const T, *mut T, *
 
 /// A function or a pair, on one instruction set.
 #[derive(Clone, Copy)]
-pub struct Callee<'a> {
-    pub set: &'a InstructionSet,
+pub struct Callee {
+    pub set: Isa,
     pub first: Func,
     pub second: Option<Func>,
 }
 
-impl Callee<'_> {
+impl Callee {
     fn address<T: Float>(self, array: bool) -> *const () {
         self.set.table()[Routine { first: self.first, second: self.second, single: T::SINGLE, array }.slot()]
             as _

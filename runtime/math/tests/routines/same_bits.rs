@@ -1,6 +1,6 @@
 //! A value does not depend on the routine that computed it, its place in an array, or its neighbours.
 
-use gradlift_math::{Func, InstructionSet, PAIRS, Routine};
+use gradlift_math::{Func, Isa, PAIRS, Routine};
 
 use crate::calls::{Callee, Float};
 use crate::reference::reference;
@@ -40,13 +40,13 @@ fn check_array<T: Float>(callee: Callee, a: &[T], b: &[T]) {
 }
 
 fn check<T: Float>() {
-    for set in &InstructionSet::available() {
+    for set in Isa::available() {
         for (first, second) in rows() {
             let (callee, points) = (Callee { set, first, second }, reference::<T>(first));
             for (&a, &b) in points.a.iter().zip(&points.b) {
                 let (got, want) = (callee.scalar(a, b), one_by_one(callee, a, b));
                 assert!(got[0].is(want[0]) && got[1].is(want[1]), "{first:?} and {second:?} at {a:?}");
-                if set.name() == InstructionSet::chosen().name() {
+                if set == Isa::chosen() {
                     assert!(T::eval(first, a, b).is(want[0]), "eval of {first:?} at {a:?}");
                 }
                 // With no rare neighbour to send it to the scalar routine, a point takes the vector path.
@@ -79,5 +79,6 @@ fn the_slots_fill_the_table() {
     let slots = rows().flat_map(|(first, second)| {
         kinds.map(|(single, array)| Routine { first, second, single, array }.slot())
     });
-    assert!(slots.eq(0..gradlift_math::table().len()));
+    assert!(slots.eq(0..Routine::SLOTS));
+    assert!(Isa::available().all(|set| set.table().len() == Routine::SLOTS));
 }

@@ -1,0 +1,176 @@
+//! A kernel's operations as data, so that a compiler can put them in its own loops and get the routines' bits.
+//!
+//! The kernel runs once on registers that record what is done to them. Each branch is answered as for ordinary
+//! operands, and leaves a [`Guard`] that says when that answer holds.
+
+use std::cell::RefCell;
+use std::marker::PhantomData;
+
+use crate::kernels::Kernel;
+use crate::simd::{Float, Lanes, Register};
+
+/// One operation on all lanes. Operands are the numbers of earlier operations.
+///
+/// A condition is a float too: a lane says yes with its sign bit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    /// The function's operand of this number.
+    Operand(usize),
+    /// These bits in each lane.
+    Constant(u64),
+    /// An operation on two values.
+    Binary(Primitive, usize, usize),
+    /// The square root.
+    Sqrt(usize),
+    /// `a * b + c`, rounded once.
+    MulAdd(usize, usize, usize),
+    /// The second where the first holds, and the third elsewhere.
+    Select(usize, usize, usize),
+    /// The bits shifted left by a count.
+    Shl(usize, u8),
+    /// The bits shifted right by a count, with zeros.
+    Shr(usize, u8),
+}
+
+/// An operation on `a` and `b`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the usual names")]
+pub enum Primitive {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    /// `if b < a { b } else { a }`
+    Min,
+    /// `if b > a { b } else { a }`
+    Max,
+    Lt,
+    Le,
+    And,
+    Or,
+    Xor,
+    /// The wrapping sum of the bits, as integers.
+    AddBits,
+    /// The wrapping difference of the bits, as integers.
+    SubBits,
+}
+
+/// A condition that the recorded operations rely on. Lanes that break it need the routine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Guard {
+    /// The operation that computes it.
+    pub condition: usize,
+    /// Whether it must hold, or must not.
+    pub holds: bool,
+}
+
+/// How to compute a function with the bits that the routines of an instruction set with FMA give.
+#[derive(Clone, Debug, Default)]
+pub struct Recipe {
+    /// In order. Some may be of no use to the result.
+    pub operations: Vec<Operation>,
+    /// What must be true of a lane for its result to be right.
+    pub guards: Vec<Guard>,
+    /// The operation that gives the result.
+    pub result: usize,
+}
+
+thread_local! {
+    static RECORDING: RefCell<Recipe> = RefCell::default();
+}
+
+/// The recipe of a kernel's first function, in lanes of type `F`.
+pub(crate) fn record<K: Kernel, F: Float>() -> Recipe {
+    let operand = |number| Lanes(Recorded::<F>::new(Operation::Operand(number)));
+    let a = operand(0);
+    let results = K::ordinary(a, if K::BINARY { operand(1) } else { a });
+    let [result, _] = results.expect("every recorded guard is taken to hold");
+    Recipe { result: result.0.0, ..RECORDING.take() }
+}
+
+/// The result of an operation of the recipe being recorded.
+#[derive(Clone, Copy)]
+struct Recorded<F>(usize, PhantomData<F>);
+
+impl<F: Float> Recorded<F> {
+    #[inline(never)]
+    fn new(operation: Operation) -> Self {
+        RECORDING.with_borrow_mut(|recipe| {
+            let operation =
+                folded(operation, &recipe.operations, F::BITS).map_or(operation, Operation::Constant);
+            recipe.operations.push(operation);
+            Recorded(recipe.operations.len() - 1, PhantomData)
+        })
+    }
+
+    #[inline(never)]
+    fn guard(self, holds: bool) -> bool {
+        RECORDING.with_borrow_mut(|recipe| recipe.guards.push(Guard { condition: self.0, holds }));
+        holds
+    }
+}
+
+/// The result of an operation on the bits of constants, which is how kernels spell their masks.
+fn folded(operation: Operation, earlier: &[Operation], width: i32) -> Option<u64> {
+    let bits =
+        |number: usize| if let Operation::Constant(bits) = earlier[number] { Some(bits) } else { None };
+    let result = match operation {
+        Operation::Shr(x, count) => bits(x)? >> count,
+        Operation::Binary(Primitive::Or, a, b) => bits(a)? | bits(b)?,
+        Operation::Binary(Primitive::SubBits, a, b) => bits(a)?.wrapping_sub(bits(b)?),
+        _ => return None,
+    };
+    Some(result & u64::MAX >> (64 - width))
+}
+
+macro_rules! primitives {
+    ($($method:ident $primitive:ident)*) => {$(
+        fn $method(a: Self, b: Self) -> Self {
+            Self::new(Operation::Binary(Primitive::$primitive, a.0, b.0))
+        }
+    )*};
+}
+
+impl<F: Float> Register for Recorded<F> {
+    type Float = F;
+    const SCALAR: bool = false;
+    const BRANCHLESS: bool = true;
+
+    primitives! {
+        add Add sub Sub mul Mul div Div min Min max Max lt Lt le Le and And or Or xor Xor
+        add_bits AddBits sub_bits SubBits
+    }
+
+    fn splat(x: F) -> Self {
+        let x: f64 = x.into();
+        Self::new(Operation::Constant(if F::BITS == 32 { (x as f32).to_bits().into() } else { x.to_bits() }))
+    }
+
+    fn sqrt(a: Self) -> Self {
+        Self::new(Operation::Sqrt(a.0))
+    }
+
+    fn fused(a: Self, b: Self, c: Self) -> Self {
+        Self::new(Operation::MulAdd(a.0, b.0, c.0))
+    }
+
+    fn select(a: Self, b: Self, c: Self) -> Self {
+        Self::new(Operation::Select(a.0, b.0, c.0))
+    }
+
+    fn any(a: Self) -> bool {
+        a.guard(false)
+    }
+
+    fn all(a: Self) -> bool {
+        a.guard(true)
+    }
+
+    fn shl(a: Self, count: i32) -> Self {
+        Self::new(Operation::Shl(a.0, count as u8))
+    }
+
+    fn shr(a: Self, count: i32) -> Self {
+        Self::new(Operation::Shr(a.0, count as u8))
+    }
+}
