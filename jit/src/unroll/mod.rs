@@ -7,9 +7,12 @@
 //! Last, the edges of each [`stencil`] are unrolled likewise.
 
 mod control;
+mod entry;
+mod factor;
 mod linalg;
 mod movement;
 mod pieces;
+mod pivots;
 mod reduce;
 mod stencil;
 

@@ -163,7 +163,8 @@ impl Linalg {
         match self {
             Linalg::Lu => lu::factorise(cpu, first, out, workspace),
             Linalg::Solve { transposed } => lu::solve(cpu, first, transposed, args.matrix(1), out),
-            Linalg::Det => out[0] = lu::determinant(first).value(),
+            // The sum makes a zero positive.
+            Linalg::Det => out[0] = lu::determinant(first).value() + 0.0,
             Linalg::LogDet => out[0] = lu::determinant(first).log_magnitude(),
             Linalg::Cofactor => cofactor::differentiated(cpu, args, out, workspace),
             Linalg::SolveTriangular { lower, transposed } => {
