@@ -15,7 +15,7 @@ const EXACT_INTEGERS: u64 = 1 << f64::MANTISSA_DIGITS;
 
 /// The array of a table, and warnings.
 pub fn read(text: &str, request: &Request) -> Result<(Array, Vec<String>)> {
-    let declared = declared_type(text).filter(|_| request.column.is_none());
+    let declared = declared_type(text).filter(|_| request.columns.is_empty() && request.skip == 0);
     if let Some((dtype, shape)) =
         declared.as_ref().filter(|(_, shape)| shape.contains(&0) && text.lines().count() == 1)
     {
@@ -24,7 +24,7 @@ pub fn read(text: &str, request: &Request) -> Result<(Array, Vec<String>)> {
     let table::Table { values, columns, warnings } = table::read(text, request)?;
     let rows = values.len() / columns;
     let array = match declared {
-        None if columns == 1 => Array::from(values),
+        None if columns == 1 && !request.as_matrix => Array::from(values),
         None => Array::new(values, [rows, columns])?,
         Some((dtype, shape)) => {
             with_type(values, dtype).and_then(|array| array.reshape(shape).ok()).ok_or_else(|| {

@@ -43,9 +43,12 @@ pub fn load(path: &Path, request: &table::Request) -> Result<(Array, Vec<String>
     let bytes = read(path)?;
     let is_npy = bytes.starts_with(npy::MAGIC) || has_extension(path, "npy");
     let loaded = match is_npy {
-        true if request.column.is_some() => {
+        true if !request.columns.is_empty() => {
             Err(Diagnostic::new("an NPY file has no named columns").help("index the array: `x[:, 0]`"))
         }
+        true if request.skip > 0 || !request.words.is_empty() => Err(Diagnostic::new(
+            "an NPY file has no lines or text: `skip=`, `missing=`, `na=` and `levels=` are for tables",
+        )),
         true => npy::read(&bytes).map(|array| (array, Vec::new())),
         false if bytes.starts_with(b"PK\x03\x04") => {
             Err(Diagnostic::new("it is a zip archive, such as a workbook or an NPZ file")

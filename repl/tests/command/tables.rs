@@ -114,6 +114,104 @@ fn damage_and_doubt_name_the_line() {
 fn what_is_left_out_is_said() {
     assert!(load("x,mass\n1,2 kg\n2,3 kg\n", "").err.contains("left out 1 column of text: `mass`"));
     assert!(load("x,y\nfoo,bar\n1,2\n", "").err.contains("line 2 as part of the header"));
+    assert!(load("t\n9007199254740993\n", "").err.contains("rounded whole numbers above 2^53 in column `t`"));
     assert!(load("time,y\n1,2\n", ", column=\"tme\"").err.contains("did you mean `time`"));
     assert!(load("y,y\n1,2\n", ", column=\"y\"").err.contains("ambiguous"));
+}
+
+#[test]
+fn rows_may_have_names_that_the_header_lacks() {
+    for separator in [",", ";", "\t", "|", " "] {
+        for (text, all) in [
+            ("'x',y\n'1',1.5,-2\n'7',3,4\n", "[[1.0, 1.5, -2.0], [7.0, 3.0, 4.0]]"),
+            ("x,y\n1,1.5,-2\n2,3,4\n", "[[1.0, 1.5, -2.0], [2.0, 3.0, 4.0]]"),
+            ("x,y\nMazda,1.5,-2\nFiat,3,4\n", "[[1.5, -2.0], [3.0, 4.0]]"),
+            ("'y','kind'\n'a',-2,'u'\n'b',4,'v'\n", "[-2.0, 4.0]"),
+            ("'y'\n'a',-2\n'b',4\n", "[-2.0, 4.0]"),
+        ] {
+            let text = text.replace(',', separator).replace('\'', "\"");
+            reads(&text, "", all);
+            reads(&text, ", column=\"y\"", "[-2.0, 4.0]");
+        }
+    }
+    reads("id,y\n1,-2,fine\n2,4,late\n", ", column=\"y\"", "[-2.0, 4.0]");
+    assert!(load("x,y\n4,5,2\n3,5,4\n", "").err.contains("`skip=1`"));
+}
+
+#[test]
+fn a_preamble_does_not_decide_how_the_table_is_read() {
+    let preambles = [
+        "From Some Press, Town, 1971, page twelve\n\n",
+        "gain 2\noffset 0.5\nrate 10\nmode 3\n\n",
+        "Export\nE (V)     0.5\nN         3\n",
+        "a; b; 7\n\n",
+    ];
+    for preamble in preambles {
+        for separator in [",", ";", "\t", "  "] {
+            let text = preamble.to_string() + &"x,y\n1.5,-2\n3,1250.25\n5,6\n".replace(',', separator);
+            reads(&text, "", "[[1.5, -2.0], [3.0, 1250.25], [5.0, 6.0]]");
+            reads(&text, ", column=\"x\"", "[1.5, 3.0, 5.0]");
+        }
+    }
+}
+
+#[test]
+fn skipped_lines_settle_what_no_rule_can() {
+    for end in ["\n", "\r\n", "\r"] {
+        let text = "\"open\n10 20\n\n1 2\n3 4\n".replace('\n', end);
+        reads(&text, ", skip=3", "[[1.0, 2.0], [3.0, 4.0]]");
+        assert!(load(text.clone() + "5", ", skip=2").err.contains("line 6 has 1 cell"));
+        assert!(load(text, ", skip=5").err.contains("leaves no line"));
+    }
+    for text in ["3\n1 2\n3 4\n", "gain 2\n1 2\n3 4\n", "1,2\n3,4\n\nmean 2\nsd 1\n"] {
+        let answer = load(text, "");
+        assert!(answer.status == 1 && answer.err.contains("`skip=`"), "{text:?}\n{answer:?}");
+    }
+}
+
+#[test]
+fn missing_cells_take_the_number_given() {
+    for gap in ["", "NA", "n/a", "#N/A", "nan", "?", "***", "-999", "-999.0"] {
+        for separator in [",", ";", "\t"] {
+            let text = "x,y,z\n_,2,_\n3,_,_\n5,6,_\n".replace(',', separator).replace('_', gap);
+            let want = "[[-1.0, 2.0, -1.0], [3.0, -1.0, -1.0], [5.0, 6.0, -1.0]]";
+            reads(&text, r#", missing=-1, na=("***", "-999")"#, want);
+        }
+    }
+    reads("*** ***\n1 2\n", r#", missing=0, na="***""#, "[[0.0, 0.0], [1.0, 2.0]]");
+    reads("x\nNA\n2\nNA\n", ", missing=nan", r#"["nan", 2.0, "nan"]"#);
+    reads("name,x\nNA,1\nbob,\n", ", missing=0", "[1.0, 0.0]");
+    for (text, options) in [("x,y\n1,\n2,3\n", ""), ("x\n1\nNA\n", ""), ("x\n1\n-999\n", r#", na="-999""#)] {
+        assert!(load(text, options).err.contains("`missing=nan`"), "{text:?}");
+    }
+    assert!(load("x\n1\n***\n", ", missing=nan").err.contains("`na=`"));
+}
+
+#[test]
+fn several_columns_are_a_matrix_in_the_order_asked() {
+    let text = "a,note,b\n1,u,2\n3,v,4\n";
+    for columns in [r#"("b", "a")"#, r#"("B", 0)"#, "[2, 0]"] {
+        reads(text, &format!(", column={columns}"), "[[2.0, 1.0], [4.0, 3.0]]");
+    }
+    reads(text, r#", column=("a",)"#, "[[1.0], [3.0]]");
+    assert!(load(text, r#", column=("a", "c")"#).err.contains("no column `c`"));
+    assert!(load(text, ", column=()").err.contains("must be a name"));
+}
+
+#[test]
+fn levels_read_text_as_numbers() {
+    let (text, levels) = ("name,smoker,age\nann,yes,30\nbob,no,41\n", r#", levels=("no", "yes")"#);
+    reads(text, levels, "[[1.0, 30.0], [0.0, 41.0]]");
+    reads(text, &format!(r#"{levels}, column="smoker""#), "[1.0, 0.0]");
+    reads(text, &format!(r#"{levels}, column=("age", "smoker")"#), "[[30.0, 1.0], [41.0, 0.0]]");
+    reads("yes\nno\nyes\n", levels, "[1.0, 0.0, 1.0]");
+    reads("a;b\nyes;NA\nno;yes\n", &format!("{levels}, missing=-1"), "[[1.0, -1.0], [0.0, 1.0]]");
+    reads("pain\nnone\nmild\n", r#", levels=("none", "mild"), missing=nan"#, "[0.0, 1.0]");
+    reads("cylinders\n8\n4\n", r#", column=0, levels=("4", "6", "8")"#, "[2.0, 0.0]");
+    for text in ["x,a\n1,maybe\n2,no\n3,no\n", "a\nmaybe\nno\n"] {
+        let said = load(text, levels).err;
+        assert!(said.contains("line 2, column `a`: `maybe` is not one of the levels"), "{said}");
+    }
+    assert!(load("x\n1\n", levels).err.contains("no column of text"));
+    assert!(load(text, r#", levels=("no", "no")"#).err.contains("twice"));
 }

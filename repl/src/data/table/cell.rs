@@ -86,6 +86,12 @@ pub fn is_number(text: &str) -> bool {
     !matches!(Reading::of(text), Reading::NotNumber)
 }
 
+/// Whether `text` is a whole number of 64 bits that `value`, which was read from it, is not.
+pub fn is_rounded(text: &str, value: f64) -> bool {
+    let may_be = (2f64.powi(53)..=2f64.powi(64)).contains(&value.abs());
+    may_be && text.parse::<i128>().is_ok_and(|whole| whole != value as i128)
+}
+
 /// Whether `text` is one of the usual ways to say that a value is lacking.
 pub fn is_missing(text: &str) -> bool {
     let spreadsheet = text.starts_with('#') && (text.ends_with(['!', '?']) || text.starts_with("###"));
@@ -106,6 +112,8 @@ pub struct Evidence {
 
 pub enum Problem {
     NotNumber,
+    Missing,
+    NotLevel,
     MixedMarks,
     Ambiguous,
 }
@@ -155,15 +163,20 @@ impl Problem {
     pub fn explain(self, place: &str, text: &str) -> Diagnostic {
         let shown: String = text.chars().take(40).collect();
         let error = |what: &str| Diagnostic::new(format!("{place}: `{shown}` {what}"));
-        let for_gaps = "write `nan` for a missing value, or load other columns with `column=`";
+        let for_gaps =
+            "give the number for such cells, as in `missing=nan`, or load other columns with `column=`";
         match self {
-            Problem::NotNumber if text.is_empty() => {
+            Problem::Missing if text.is_empty() => {
                 Diagnostic::new(format!("{place}: the cell is empty")).help(for_gaps)
             }
-            Problem::NotNumber if is_missing(text) => error("is not a number").help(for_gaps),
-            Problem::NotNumber => {
-                error("is not a number").help("mend the cell, or load other columns with `column=`")
-            }
+            Problem::Missing if is_number(text) => error("means a missing value").help(for_gaps),
+            Problem::Missing => error("is not a number").help(for_gaps),
+            Problem::NotNumber => error("is not a number").help(
+                "`na=` names a text that means missing, `levels=` reads categories, `skip=` ignores lines above the \
+                 table, and `column=` loads other columns",
+            ),
+            Problem::NotLevel => error("is not one of the levels")
+                .help("add it to `levels=`, or to `na=` if it means a missing value"),
             Problem::MixedMarks => error("has another decimal mark than the rest of its column"),
             Problem::Ambiguous => error("is ambiguous: its mark could be decimal, or group thousands")
                 .help(r#"name the decimal mark with `decimal=","` or `decimal="."`"#),

@@ -1,25 +1,21 @@
-//! The separator, the header and the start of the data, judged from the first rows.
+//! The header and the start of the data, judged from the first rows.
 //!
 //! The rule throughout: a row that could be damaged data counts as data, so that it is refused, not skipped.
 
 use std::collections::BTreeMap;
 
-use super::cell::{is_missing, is_number};
-use super::records::{Record, Records};
-use super::{Column, Mark, Request};
+use super::cell::is_number;
+use super::columns::matching;
+use super::records::{Record, Records, SAMPLE_ROWS};
+use super::{Column, Request};
 use crate::diagnostic::{Diagnostic, Result, count};
-
-const SAMPLE_ROWS: usize = 1000;
-const SAMPLE_BYTES: usize = 1 << 18;
 
 pub struct Layout {
     /// The offset of the first row of data.
     pub start: usize,
     pub width: usize,
-    /// The column that was asked for.
-    pub column: Option<usize>,
     pub warnings: Vec<String>,
-    names: Vec<String>,
+    pub names: Vec<String>,
 }
 
 impl Layout {
@@ -34,60 +30,38 @@ impl Layout {
     }
 }
 
-pub fn find(text: &str, request: &Request) -> Result<(Records, Layout)> {
-    let separator = match request.separator {
-        Some(separator) => separator,
-        None => guess_separator(text, request)?,
-    };
-    let records = Records::new(text, separator);
-    records.check_quotes()?;
+pub fn find(records: &Records, request: &Request) -> Result<Layout> {
     let sample = records.sample(SAMPLE_ROWS)?;
-    let layout = Profile::of(&records, &sample)?.layout(request)?;
-    Ok((records, layout))
+    Profile::of(records, &sample)?.layout(request)
 }
 
-fn has_number(record: &Record) -> bool {
-    !record.is_comment(record.len()) && record.cells().any(is_number)
-}
-
-fn only_numbers(record: &Record) -> bool {
-    record.used() > 0 && record.cells().all(|cell| cell.is_empty() || is_number(cell))
-}
-
-/// The separator that puts the most digits into numbers. Text is full of spaces, so they separate only where
-/// nothing else does, or where they leave nothing but numbers.
-fn guess_separator(text: &str, request: &Request) -> Result<u8> {
-    let text = &text[..text.floor_char_boundary(SAMPLE_BYTES)];
-    let mut best = (0, false, b',');
-    for separator in *b",;\t| " {
-        if separator == b',' && request.decimal == Some(Mark::Comma) && !text.contains('"') {
-            continue;
-        }
-        let mut rows = Records::new(text, separator).sample(SAMPLE_ROWS)?;
-        rows.retain(has_number);
-        let most = |test: fn(&Record) -> bool| 2 * rows.iter().filter(|row| test(row)).count() > rows.len();
-        let numbers = rows.iter().flat_map(Record::cells).filter(|cell| is_number(cell));
-        let score = numbers.map(|cell| cell.chars().filter(char::is_ascii_alphanumeric).count()).sum();
-        let splits = most(|row| row.len() > 1);
-        let eligible = separator != b' ' || splits && (!best.1 || most(only_numbers));
-        if eligible && (score, splits) > (best.0, best.1) {
-            best = (score, splits, separator);
-        }
-    }
-    Ok(best.2)
+/// The rows that show what data is like. That is the last run of rows with values, if no run above it has as many
+/// values, as where prose or settings stand over the table. Otherwise it is all such rows.
+fn telling_rows<'a>(records: &Records, sample: &'a [Record]) -> Vec<&'a Record> {
+    let together =
+        |above: &Record, row: &Record| !row.after_gap && records.has_value(above) && records.has_value(row);
+    let weight = |run: &[Record]| {
+        let cells = run.iter().filter(|row| records.has_value(row)).flat_map(Record::cells);
+        cells.filter(|cell| records.words.is_value(cell)).count()
+    };
+    let mut runs = sample.chunk_by(together).filter(|run| weight(run) > 0);
+    let last = runs.next_back().unwrap_or_default();
+    let most_above = runs.map(weight).max().unwrap_or(0);
+    let rows = if last.len() > 1 && weight(last) > most_above { last } else { sample };
+    rows.iter().filter(|row| records.has_value(row)).collect()
 }
 
 /// What a row of data is like.
 struct Profile<'a> {
-    records: &'a Records,
+    records: &'a Records<'a>,
     sample: &'a [Record],
     width: usize,
     numeric: Vec<usize>,
 }
 
 impl<'a> Profile<'a> {
-    fn of(records: &'a Records, sample: &'a [Record]) -> Result<Profile<'a>> {
-        let rows: Vec<_> = sample.iter().filter(|row| has_number(row)).collect();
+    fn of(records: &'a Records<'a>, sample: &'a [Record]) -> Result<Profile<'a>> {
+        let rows = telling_rows(records, sample);
         let mut lengths = BTreeMap::new();
         rows.iter().for_each(|row| *lengths.entry(row.used()).or_insert(0) += 1);
         let Some((usual, _)) = lengths.into_iter().max_by_key(|&(_, rows)| rows) else {
@@ -103,7 +77,7 @@ impl<'a> Profile<'a> {
         let padded = lengths[(lengths.len() - 1) / 2];
         let width = sample.iter().map(Record::used).filter(|&used| used <= padded).max().unwrap_or(usual);
         let mostly_numbers = |&column: &usize| {
-            2 * typical.iter().filter(|row| is_number(row.cell(column))).count() >= typical.len()
+            2 * typical.iter().filter(|row| records.words.is_value(row.cell(column))).count() >= typical.len()
         };
         Ok(Profile { records, sample, width, numeric: (0..usual).filter(mostly_numbers).collect() })
     }
@@ -112,42 +86,53 @@ impl<'a> Profile<'a> {
         self.numeric.iter().map(move |&column| row.cell(column))
     }
 
+    fn is_value(&self, cell: &str) -> bool {
+        self.records.words.is_value(cell)
+    }
+
     fn is_sound_data(&self, row: &Record) -> bool {
-        has_number(row) && row.fits(self.width) && self.numeric_cells(row).all(is_number)
+        let fits = self.records.has_value(row) && row.fits(self.width);
+        fits && self.numeric_cells(row).all(|cell| self.is_value(cell))
     }
 
     /// Whether the row has a word over each column of numbers, as a header or a row of units has.
     fn is_words(&self, row: &Record) -> bool {
         let named = self.numeric_cells(row).filter(|cell| !cell.is_empty()).count();
-        row.used() <= self.width && !has_number(row) && named + 1 >= self.numeric.len().max(2)
+        row.used() <= self.width && !self.records.has_value(row) && named + 1 >= self.numeric.len().max(2)
     }
 
     fn may_be_data(&self, index: usize) -> bool {
         let row = &self.sample[index];
         if self.records.separator == b' ' && !row.fits(self.width) {
-            return is_number(row.cell(0));
+            return self.is_value(row.cell(0));
         }
         let under_header = !row.after_gap && index > 0 && self.is_words(&self.sample[index - 1]);
+        let has_levels = self.sample[index + 1..].first().is_some_and(|next| !next.cells().any(is_number))
+            && !self.records.words.levels.is_empty();
         let like_value = |cell: &str| {
             let figures = cell.contains(char::is_numeric) && !cell.contains(char::is_alphabetic);
             // `5 kg` and `5kg` are also fair names, so they need a second reason for doubt.
             let with_unit = cell.starts_with(char::is_numeric) && (under_header || self.numeric.len() == 1);
-            let with_word = under_header && cell.split(' ').any(is_number);
-            cell.is_empty() || is_missing(cell) || figures || with_unit || with_word
+            // Where values are words, any word under a header may be a misspelt one.
+            let with_word = under_header && (has_levels || cell.split(' ').any(is_number));
+            self.records.words.is_missing(cell) || figures || with_unit || with_word
         };
         let all_like_values = row.fits(self.width) && self.numeric_cells(row).all(like_value);
-        only_numbers(row) || self.numeric_cells(row).any(is_number) || all_like_values
+        let some_value = self.numeric_cells(row).any(|cell| self.is_value(cell));
+        self.records.has_only_values(row) || some_value || all_like_values
     }
 
     fn layout(&self, request: &Request) -> Result<Layout> {
         let Profile { sample, width, .. } = *self;
         let first = sample.iter().position(|row| self.is_sound_data(row));
-        let first = first.or_else(|| sample.iter().position(has_number)).unwrap_or(0);
-        let wanted = match &request.column {
-            Some(Column::Named(name)) => Some(name.as_str()),
-            _ => None,
+        let first = first.or_else(|| sample.iter().position(|row| self.records.has_value(row))).unwrap_or(0);
+        let wanted = request.columns.iter().find_map(|column| match column {
+            Column::Named(name) => Some(name.as_str()),
+            Column::Numbered(_) => None,
+        });
+        let may_name = |&index: &usize| {
+            self.records.separator != b' ' || self.names(index).len() == width || self.has_row_names(index)
         };
-        let may_name = |index: &usize| self.records.separator != b' ' || self.names(*index).len() == width;
         let named = wanted.and_then(|name| {
             (0..=first).rev().filter(may_name).find(|&index| !matching(&self.names(index), name).is_empty())
         });
@@ -164,8 +149,7 @@ impl<'a> Profile<'a> {
             return Err(Diagnostic::new("there are no rows of numbers below the header"));
         };
 
-        let mut layout =
-            Layout { start: first_row.offset, width, column: None, warnings: Vec::new(), names: Vec::new() };
+        let mut layout = Layout { start: first_row.offset, width, warnings: Vec::new(), names: Vec::new() };
         if let Some(header) = header {
             if request.decimal.is_none() && request.separator.is_none() {
                 self.check_not_one_column(header, start)?;
@@ -173,7 +157,6 @@ impl<'a> Profile<'a> {
             layout.names = self.header_names(header, start, named.is_some())?;
             layout.warnings.extend(self.second_header(header, start));
         }
-        layout.column = request.column.as_ref().map(|column| choose(&layout, column)).transpose()?;
         Ok(layout)
     }
 
@@ -190,9 +173,30 @@ impl<'a> Profile<'a> {
         names
     }
 
+    /// Whether each row below the row `header` starts with a name of its own, over which the header has none, as
+    /// R writes tables.
+    fn has_row_names(&self, header: usize) -> bool {
+        let (above, rows) = (&self.sample[header], &self.sample[header + 1..]);
+        let is_short = above.len() + 1 == self.width && above.used() == above.len();
+        if !is_short || above.is_comment(self.width) || rows.first().is_none_or(|row| row.after_gap) {
+            return false;
+        }
+        if above.quoted && rows.iter().all(|row| row.quoted) {
+            return true;
+        }
+        // Without quotes, it may instead be a last column of remarks that lacks its name.
+        let ends_in_numbers = self.numeric.last() == Some(&(self.width - 1));
+        let counts = rows.len() > 1 && (1..).zip(rows).all(|(number, row)| row.cell(0).parse() == Ok(number));
+        let are_words = rows.iter().all(|row| !row.cell(0).is_empty() && !is_number(row.cell(0)));
+        ends_in_numbers && (counts || are_words)
+    }
+
     /// The names in the row `header`, or none if it is a title.
     fn header_names(&self, header: usize, start: usize, known_header: bool) -> Result<Vec<String>> {
         let (row, names) = (&self.sample[header], self.names(header));
+        if self.has_row_names(header) {
+            return Ok(std::iter::once(String::new()).chain(names).collect());
+        }
         let covers = self.numeric.last().is_none_or(|&last| last < names.len().max(row.len()));
         let spaced = self.records.separator == b' ';
         if names.len() == self.width || (names.len() < self.width && covers && !spaced) {
@@ -210,7 +214,10 @@ impl<'a> Profile<'a> {
             self.records.line(&self.sample[start]),
             count(self.sample[start].used(), "cell"),
         ))
-        .help("give each column one name; if the line is a title, put a blank line below it"))
+        .help(format!(
+            "give each column one name, or ignore the line with `skip={}`",
+            self.records.line(row)
+        )))
     }
 
     /// One name over rows like `1,5` is a title and two columns, or a header and decimal commas.
@@ -242,47 +249,5 @@ impl<'a> Profile<'a> {
             && !upper.is_comment(self.width);
         (header + 1 < start || stacked)
             .then(|| format!("read line {} as part of the header", self.records.line(lower)))
-    }
-}
-
-/// The columns with this name, or else with it in another case.
-fn matching(names: &[String], wanted: &str) -> Vec<usize> {
-    let loose = |name: &str| name.trim().to_lowercase();
-    // Decoding turns each accent of a file in an old code page into U+FFFD.
-    let mangled: String = loose(wanted).chars().map(|c| if c.is_ascii() { c } else { '\u{fffd}' }).collect();
-    let find =
-        |test: &dyn Fn(&str) -> bool| (0..names.len()).filter(|&at| test(&names[at])).collect::<Vec<_>>();
-    let exact = find(&|name| name == wanted);
-    if exact.is_empty() {
-        find(&|name| loose(name) == loose(wanted) || loose(name) == mangled)
-    } else {
-        exact
-    }
-}
-
-fn choose(layout: &Layout, column: &Column) -> Result<usize> {
-    let by_number = "`column=` also takes a number, from 0";
-    match column {
-        Column::Numbered(column) if *column < layout.width => Ok(*column),
-        Column::Numbered(column) => {
-            let width = count(layout.width, "column");
-            Err(Diagnostic::new(format!(
-                "there is no column {column}: the table has {width}, counted from 0"
-            )))
-        }
-        Column::Named(name) => match matching(&layout.names, name)[..] {
-            [column] => Ok(column),
-            [] if layout.names.is_empty() => {
-                Err(Diagnostic::new(format!("there is no column `{name}`: the table has no header"))
-                    .help(by_number))
-            }
-            [] => {
-                let names: Vec<_> = (0..layout.width.min(30)).map(|column| layout.title(column)).collect();
-                Err(Diagnostic::new(format!("there is no column `{name}` among {}", names.join(", ")))
-                    .suggest(name, layout.names.iter().map(String::as_str)))
-            }
-            _ => Err(Diagnostic::new(format!("`{name}` is ambiguous: several columns have that name"))
-                .help(by_number)),
-        },
     }
 }

@@ -2,13 +2,21 @@
 
 use csv::{ReaderBuilder, StringRecord};
 
+use super::Request;
 use super::cell::is_missing;
+use super::words::Words;
 use crate::diagnostic::{Diagnostic, Result};
 
-/// A text and the separator that it is read with.
-pub struct Records {
+/// How many rows the layout of a file is judged from.
+pub const SAMPLE_ROWS: usize = 1000;
+
+/// A text, and the separator and the words that it is read with.
+pub struct Records<'a> {
     text: String,
     pub separator: u8,
+    pub words: &'a Words,
+    /// How many lines of the file are above the text.
+    skipped: usize,
     /// Where a quote opens and is never closed.
     unclosed: Option<usize>,
 }
@@ -21,7 +29,8 @@ pub struct Record {
     pub offset: usize,
     /// Whether a blank row, or nothing, is just above.
     pub after_gap: bool,
-    quoted: bool,
+    /// Whether its first cell is in quotes.
+    pub quoted: bool,
 }
 
 impl Record {
@@ -55,10 +64,10 @@ impl Record {
     }
 }
 
-impl Records {
+impl<'a> Records<'a> {
     /// Prepares `text` for the `csv` crate, which takes neither padding before a quote nor a run of spaces as
     /// one separator, and which lets an unclosed quote swallow the rest of the file.
-    pub fn new(text: &str, separator: u8) -> Records {
+    pub fn new(text: &str, separator: u8, request: &'a Request) -> Records<'a> {
         let separator_char = char::from(separator);
         let mut out = String::with_capacity(text.len());
         let (mut unclosed, mut just_closed, mut cell_start) = (None, false, true);
@@ -81,14 +90,24 @@ impl Records {
             cell_start = !was_quoted && (c == '\n' || c == separator_char);
             out.push(c);
         }
-        Records { text: out, separator, unclosed }
+        Records { text: out, separator, words: &request.words, skipped: request.skip, unclosed }
+    }
+
+    pub fn has_value(&self, record: &Record) -> bool {
+        !record.is_comment(record.len()) && record.cells().any(|cell| self.words.is_value(cell))
+    }
+
+    pub fn has_only_values(&self, record: &Record) -> bool {
+        let is_allowed = |cell| self.words.missing.is_some() && self.words.is_missing(cell);
+        record.used() > 0
+            && record.cells().all(|cell| cell.is_empty() || self.words.is_value(cell) || is_allowed(cell))
     }
 
     fn line_at(&self, offset: usize) -> usize {
-        1 + self.text.as_bytes()[..offset].iter().filter(|&&byte| byte == b'\n').count()
+        1 + self.skipped + self.text.as_bytes()[..offset].iter().filter(|&&byte| byte == b'\n').count()
     }
 
-    /// Costs a pass over the text, so it is for messages only.
+    /// Costs a pass over the text, so it is not for every row.
     pub fn line(&self, record: &Record) -> usize {
         self.line_at(record.offset)
     }
