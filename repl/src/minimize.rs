@@ -226,16 +226,15 @@ fn run_lbfgs(function: Scaled, epsilon: f64, go_on: &mut dyn FnMut(&Point) -> bo
 /// Whether the best point is a minimum as far as the precision can tell: the gradient is small beside the
 /// value, or it turns round within a short step.
 fn is_level(search: &mut Search, first: &Point, epsilon: f64) -> Result<bool> {
-    let best = search.best.clone();
-    if best.slope() == 0.0 {
+    let (best, slope) = (search.best.clone(), search.best.slope());
+    if slope == 0.0 {
         return Ok(true);
     }
     let tolerance = epsilon.cbrt();
     let scale = best.scale().max(tolerance * first.scale()).max(f64::MIN_POSITIVE);
     let beyond = search.at(&best.step(tolerance * scale))?;
-    let turns =
-        beyond.gradient.iter().zip(&best.gradient).map(|(a, b)| a * (b / best.slope())).sum::<f64>() <= 0.0;
-    let flat = best.slope() * scale <= tolerance * best.value.abs();
+    let turns = beyond.gradient.iter().zip(&best.gradient).map(|(a, b)| a * (b / slope)).sum::<f64>() <= 0.0;
+    let flat = slope * scale <= tolerance * best.value.abs();
     Ok(beyond.is_finite() && (turns || flat))
 }
 
