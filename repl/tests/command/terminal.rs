@@ -92,6 +92,17 @@ fn entries_span_lines_and_outlive_errors() {
 }
 
 #[test]
+fn lines_that_arrive_together_all_run() {
+    let home = tempfile::tempdir().unwrap();
+    let mut terminal = Terminal::open(home.path(), "");
+    terminal.press("a = 6\rf(x) = {\r  a * x\r}\rf(oops)\rf(7)\r");
+    terminal.until("\n42\r\n");
+    // More than one read of the terminal holds.
+    terminal.press(&("a = a + 1\n".repeat(300) + "a * 1000\n"));
+    terminal.until("\n306000\r\n");
+}
+
+#[test]
 fn history_lasts_across_runs() {
     let home = tempfile::tempdir().unwrap();
     Terminal::open(home.path(), "").answers("6 * 7\r", "42");
