@@ -3,6 +3,7 @@
 use gradlift::{Array, DType, Tensor};
 
 use super::Builtin;
+use super::elementwise::is_elementwise;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::eval::{Evaluator, Passed, Value, known};
 use crate::syntax::Span;
@@ -63,6 +64,11 @@ impl Arguments {
         for ((_, argument), value) in self.given.iter_mut().zip(values.as_tuple().unwrap_or_default()) {
             argument.value = value.clone();
         }
+    }
+
+    /// Whether the result is a plain number, as an elementwise function of plain numbers is.
+    pub fn give_plain_number(&self) -> bool {
+        self.given.iter().all(|(_, argument)| argument.value.is_plain()) && is_elementwise(self.builtin)
     }
 
     /// The arguments for the parameter `name`: several only if it ends in `..`.

@@ -109,7 +109,7 @@ pub const TYPES: &[Builtin] = &[
         with_precision(c, DType::F64, DType::C128)
     }),
     traced("i64(x)", "Casts to integers, rounding towards 0.", ["i64([-1.7, 2.7])", "[-1, 2]"], |c| {
-        followed(c, |x| x.cast(DType::I64), |x| x as i64 as f64)
+        c.get("x").as_integers().map_or_else(|| followed(c, |x| x.cast(DType::I64), |x| x as i64 as f64), Ok)
     }),
     traced("complex(re, im)", "A complex tensor from its parts.", ["abs(complex(3, 4))", "5"], |c| {
         c.binary(complex)
@@ -121,6 +121,12 @@ pub const TYPES: &[Builtin] = &[
         c.unary(Tensor::herm)
     }),
 ];
+
+/// Whether it works on each element and, unlike a cast, keeps the precision.
+pub fn is_elementwise(builtin: &Builtin) -> bool {
+    let is_cast = ["f32", "f64", "i64"].contains(&builtin.name());
+    !is_cast && ELEMENTWISE.iter().chain(TYPES).any(|own| own.signature == builtin.signature)
+}
 
 /// A function of `x` that is of use in shapes and counts, so that known numbers follow it by `rule`.
 fn followed(call: &Call, operation: fn(Tensor) -> Tensor, rule: fn(f64) -> f64) -> Result<Value> {

@@ -3,8 +3,9 @@
 use gradlift::{Array, DType, Index, arange, concat, eye, linspace, ones, random, zeros};
 
 use super::{Arguments, Builtin, Call, traced};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::eval::{Data, Value, known};
+use crate::syntax::ast::Number;
 
 pub const MAKING: &[Builtin] =
     &[
@@ -109,13 +110,7 @@ pub const RANDOM: &[Builtin] = &[
         "key(seed)",
         "A random key. Equal keys give equal draws.",
         ["uniform(key(1), []) == uniform(key(1), [])", "true"],
-        |c| {
-            // A fraction would silently give the key of its whole part.
-            if known::of(c.get("seed")).is_some_and(|seed| seed.dtype() != DType::I64) {
-                c.integer("seed")?;
-            }
-            Ok(random::key(c.tensor("seed")?).into())
-        },
+        key,
     ),
     traced(
         "split_key(k, n)",
@@ -134,13 +129,34 @@ pub const RANDOM: &[Builtin] = &[
     ),
 ];
 
+fn key(call: &Call) -> Result<Value> {
+    let seed = call.get("seed");
+    if let Value::Number(Number::Whole(whole), _) = seed {
+        // Only the bits matter, so a seed may be a `u64` too.
+        return Ok(random::key(call.evaluator.tensor(&Value::input(*whole as i64, None))?).into());
+    }
+    // A fraction would silently give the key of its whole part.
+    if known::of(seed).is_some() && seed.dtype() != Some(DType::I64) {
+        let digits =
+            if seed.dtype() == Some(DType::F32) { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
+        if call.integer("seed")?.unsigned_abs() > 1 << digits {
+            let warning = Diagnostic::new(format!(
+                "this seed is a float above 2^{digits}, so nearby seeds give the same key"
+            ))
+            .help("write it out in digits, or compute it in `i64`");
+            call.evaluator.warn_of_rounding(call.blame("seed", warning));
+        }
+    }
+    Ok(random::key(call.tensor("seed")?).into())
+}
+
 fn shape(call: &Call) -> Result<Value> {
     let extents = match call.get("x").as_array() {
         Some(array) => array.shape().to_vec(),
         None => call.tensor("x")?.shape().to_vec(),
     };
     let array = Array::from(extents.into_iter().map(|extent| extent as f64).collect::<Vec<_>>());
-    Ok(Value::Data(Data { array, input: None, is_shape: true }))
+    Ok(Value::Data(Data { is_shape: true, ..Data::new(array, None) }))
 }
 
 /// The argument `name`, as an index along an axis of the argument `x`.

@@ -7,9 +7,11 @@ use gradlift::Array;
 use super::element::{Element, Float};
 use super::function_text;
 use crate::eval::Value;
+use crate::syntax::ast::Number;
 
 pub fn write_json(out: &mut dyn Write, value: &Value) -> io::Result<()> {
     match (value, value.as_array()) {
+        (Value::Number(Number::Whole(whole), _), _) => write!(out, "{whole}"),
         (_, Some(array)) => write_axes(out, &array, array.shape(), 0),
         (Value::Tuple(parts), _) => {
             write_list(out, parts.values.len(), |out, at| write_json(out, &parts.values[at]))

@@ -5,6 +5,7 @@ use gradlift::{Array, DType};
 use super::element::Element;
 use super::{Style, printable};
 use crate::eval::{Callable, Value};
+use crate::syntax::ast::Number;
 
 /// A larger array shows only the ends of its long axes, rounded.
 const ABRIDGE_ABOVE: usize = 200;
@@ -81,6 +82,7 @@ fn needs_type(value: &Value) -> bool {
 /// The value and its type, unless it holds a matrix or a long vector.
 fn one_line(value: &Value) -> Option<(String, String)> {
     let line = match (value, value.as_array()) {
+        (Value::Number(Number::Whole(whole), _), _) => whole.to_string(),
         (_, Some(array)) => {
             let element = |at| Element::of(&array, at).to_string();
             let kind = super::type_name(array.dtype(), array.shape());

@@ -18,8 +18,12 @@ struct Need {
 
 impl Need {
     fn of(leaf: &Value) -> Need {
-        let complex = matches!(leaf, Value::Number(Number::Complex(_), _));
-        Need { dtype: leaf.dtype(), complex: complex || leaf.dtype().is_some_and(DType::is_complex) }
+        let complex = match leaf {
+            Value::Number(number, _) => matches!(number, Number::Complex(_)),
+            Value::TracedNumber(tensor, _) => tensor.dtype().is_complex(),
+            _ => leaf.dtype().is_some_and(DType::is_complex),
+        };
+        Need { dtype: leaf.dtype(), complex }
     }
 
     /// The type that both can take. Where there is none, the library says so.

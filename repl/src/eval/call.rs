@@ -3,7 +3,7 @@
 use super::{Callable, Data, Evaluator, Function, Scope, Value, tree};
 use crate::builtins::{Arguments, Call, Run};
 use crate::diagnostic::{Diagnostic, Result, count};
-use crate::syntax::ast::{Lambda, Name, Pattern};
+use crate::syntax::ast::{Lambda, Name, Number, Pattern};
 use crate::syntax::{MAX_DEPTH, Span, with_stack};
 
 /// An argument of a call.
@@ -68,7 +68,9 @@ impl Evaluator<'_> {
         }
         let on_host = match arguments.builtin.run {
             Run::Trace(run) => {
-                return self.at(&arguments.span, || run(&Call { evaluator: self, arguments: &arguments }));
+                let result =
+                    self.at(&arguments.span, || run(&Call { evaluator: self, arguments: &arguments }))?;
+                return Ok(if arguments.give_plain_number() { result.into_plain() } else { result });
             }
             Run::Read(run) | Run::Effect(run) => run,
         };
@@ -86,12 +88,13 @@ impl Evaluator<'_> {
     }
 }
 
-/// A plain number that is passed to a closure becomes `f64`, or its complex.
+/// A plain number that is passed to a closure becomes `f64`, or its complex, unless that could round it.
 fn with_fixed_type(value: &Value) -> Value {
     match (value, value.as_array()) {
-        (Value::Number(_, input), Some(array)) => {
-            Value::Data(Data { array, input: input.clone(), is_shape: false })
+        (Value::Number(Number::Real(_) | Number::Complex(_), input), Some(array)) => {
+            Value::Data(Data::new(array, input.clone()))
         }
+        (Value::TracedNumber(tensor, known), _) => Value::Traced(*tensor, known.clone()),
         _ => value.clone(),
     }
 }

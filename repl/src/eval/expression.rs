@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use gradlift::{Array, stack};
 
-use super::{Callable, Evaluator, Passed, Scope, Value, known};
+use super::{Callable, Data, Evaluator, Passed, Scope, Value, known, whole};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::syntax::ast::{Expr, ExprKind, Lambda, Link, Name, Statement, Suffix};
 use crate::syntax::{Span, with_stack};
@@ -20,6 +20,7 @@ impl Evaluator<'_> {
             ExprKind::Text(text) => Ok(Value::Text(text.clone())),
             ExprKind::Name(name) => scope.get(name),
             ExprKind::List(items) => self.stack(&all(items)?, span),
+            ExprKind::Table(table) => Ok(Value::constant(Array::clone(table))),
             ExprKind::Tuple(items) => Value::tuple(all(items)?),
             ExprKind::Closure(lambda) => closure(lambda, scope),
             ExprKind::Block(statements, result) => self.block(statements, result, scope),
@@ -71,13 +72,15 @@ impl Evaluator<'_> {
     }
 
     fn stack(&self, items: &[Value], span: &Span) -> Result<Value> {
-        match stack_on_host(items) {
-            Some(array) if items.iter().any(|item| item.as_input().is_some()) => {
-                Ok(Value::input(array, None))
-            }
-            Some(array) => Ok(Value::constant(array)),
-            None => self.at(span, || Ok(known::join(stack(self.joinable(items)?, 0), items))),
+        let Some(array) = stack_on_host(items) else {
+            return self.at(span, || Ok(known::join(stack(self.joinable(items)?, 0), items)));
+        };
+        let exact = whole::stacked(items, array.shape()).map(Rc::new);
+        if exact.is_none() {
+            items.iter().for_each(|item| self.note_rounding(item));
         }
+        let input = items.iter().any(|item| item.as_input().is_some()).then(Rc::default);
+        Ok(Value::Data(Data { exact, ..Data::new(array, input) }))
     }
 }
 

@@ -54,13 +54,12 @@ impl Evaluator<'_> {
         if let Some(parts) = value.as_tuple() {
             return index_tuple(parts, &picks);
         }
-        if let (Value::Data(Data { array, input, is_shape: true }), [pick @ Pick::At(index)]) =
-            (value, &picks[..])
+        if let (Value::Data(data), [pick @ Pick::At(index)]) = (value, &picks[..])
             && !index.is_traced()
-            && let Some(at) = pick.positions(array.len())
+            && let Some(number) = plain_element(data, pick)
         {
-            let extent = Value::Number(Number::Real(array.to_vec()[at[0]]), None);
-            return if input.is_some() { extent.into_input(None) } else { Ok(extent) };
+            let element = Value::Number(number, None);
+            return if data.input.is_some() { element.into_input(None) } else { Ok(element) };
         }
         self.at(span, || {
             let tensor = self.tensor(value)?;
@@ -107,6 +106,16 @@ impl Evaluator<'_> {
                 (start, stop, step) => Ok(Pick::Slice { start, stop, step: step.unwrap_or(1) }),
             },
         }
+    }
+}
+
+/// An element of a shape, or of a list of long whole numbers.
+fn plain_element(data: &Data, pick: &Pick) -> Option<Number> {
+    let &[len] = data.array.shape() else { return None };
+    let at = pick.positions(len)?[0];
+    match &data.exact {
+        Some(exact) => Some(Number::whole(exact.as_slice::<i64>().ok()?[at].into())),
+        None => data.is_shape.then(|| Number::Real(data.array.to_vec()[at])),
     }
 }
 

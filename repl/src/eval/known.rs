@@ -13,7 +13,10 @@ use crate::display::number_text;
 const SMALL: usize = 256;
 
 pub fn of(value: &Value) -> Option<Array> {
-    let array = if let Value::Traced(_, known) = value { known.clone() } else { value.as_array() };
+    let array = match value {
+        Value::Traced(_, known) | Value::TracedNumber(_, known) => known.clone(),
+        _ => value.as_array(),
+    };
     array.filter(|array| !array.dtype().is_complex())
 }
 
@@ -89,7 +92,7 @@ pub fn whole_numbers(value: &Value, what: &str) -> Result<(Vec<usize>, Vec<i64>)
     }
     let array = match of(value) {
         Some(array) if array.dtype() != DType::Bool => array,
-        None if matches!(value, Value::Traced(..)) => {
+        None if matches!(value, Value::Traced(..) | Value::TracedNumber(..)) => {
             return Err(Diagnostic::new(format!("{what} must be known while tracing")).help(
                 "use literals, top-level variables, `shape(x)` or arithmetic on them; \
                  a result becomes known once a statement has bound it",

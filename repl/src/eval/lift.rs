@@ -30,8 +30,9 @@ impl Evaluator<'_> {
 
     /// `value` as a tensor. A plain number is `f64`, or its complex.
     pub fn tensor(&self, value: &Value) -> Result<Tensor> {
+        self.note_rounding(value);
         match (value, value.as_array()) {
-            (Value::Traced(tensor, _), _) => Ok(*tensor),
+            (Value::Traced(tensor, _) | Value::TracedNumber(tensor, _), _) => Ok(*tensor),
             (_, Some(array)) => Ok(self.lift(array, value.as_input())),
             _ => {
                 let error = Diagnostic::new(format!("expected a tensor, found {}", value.describe()));
@@ -46,8 +47,22 @@ impl Evaluator<'_> {
 
     /// `value` as a tensor, where a plain number takes the precision of `other`.
     fn tensor_meeting(&self, value: &Value, other: DType) -> Result<Tensor> {
+        if let Value::TracedNumber(tensor, _) = value {
+            let is_whole = known::whole_number(value, "").is_ok();
+            return Ok(match other {
+                DType::F32 | DType::C64 if tensor.dtype().is_complex() => tensor.cast(DType::C64),
+                DType::F32 | DType::C64 => tensor.cast(DType::F32),
+                DType::I64 if is_whole => tensor.cast(DType::I64),
+                _ => *tensor,
+            });
+        }
         let Value::Number(number, input) = value else { return self.tensor(value) };
-        let array = match (*number, other) {
+        if let (Number::Whole(whole), DType::I64) = (*number, other)
+            && let Ok(whole) = i64::try_from(whole)
+        {
+            return Ok(self.lift(whole.into(), input.as_ref()));
+        }
+        let array = match (number.rounded(), other) {
             (Number::Real(x), DType::F32 | DType::C64) => Array::from(x as f32),
             (Number::Complex(z), DType::F32 | DType::C64) => {
                 Array::from(Complex::new(z.re as f32, z.im as f32))

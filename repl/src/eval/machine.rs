@@ -22,6 +22,8 @@ pub struct Machine<'a> {
     cancel: Cancel,
     pub console: &'a Console,
     pub(super) explains_nan: bool,
+    /// Whether it has said that a whole number was rounded.
+    pub(super) has_warned: Cell<bool>,
     pub timings: Cell<Timings>,
 }
 
@@ -52,7 +54,14 @@ struct Traced {
 
 impl<'a> Machine<'a> {
     pub fn new(options: Options, cancel: Cancel, console: &'a Console) -> Machine<'a> {
-        Machine { options, cancel, console, explains_nan: false, timings: Cell::default() }
+        Machine {
+            options,
+            cancel,
+            console,
+            explains_nan: false,
+            has_warned: Cell::new(false),
+            timings: Cell::default(),
+        }
     }
 
     /// This machine, but a NaN or an infinity in a result is an error that says where it arose.

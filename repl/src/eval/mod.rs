@@ -14,6 +14,7 @@ mod operator;
 mod scope;
 pub mod tree;
 mod value;
+mod whole;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use gradlift::DType;
 
-use super::{Evaluator, Value, known};
+use super::{Evaluator, Value, known, whole};
 use crate::diagnostic::Result;
 use crate::syntax::Span;
 use crate::syntax::ast::{Number, Operator};
@@ -14,7 +14,11 @@ impl Evaluator<'_> {
         match operand {
             Value::Number(Number::Real(x), _) => Ok(derived(Number::Real(-x), &[operand])),
             Value::Number(Number::Complex(z), _) => Ok(derived(Number::Complex(-z), &[operand])),
-            _ => self.at(span, || Ok(known::map(-self.tensor(operand)?, operand, |x| -x))),
+            Value::Number(Number::Whole(n), _) => Ok(derived(Number::whole(-n), &[operand])),
+            _ => {
+                let result = self.at(span, || Ok(known::map(-self.tensor(operand)?, operand, |x| -x)))?;
+                Ok(if operand.is_plain() { result.into_plain() } else { result })
+            }
         }
     }
 
@@ -29,9 +33,18 @@ impl Evaluator<'_> {
         right: &Value,
         span: &Span,
     ) -> Result<Value> {
+        if let (&Value::Number(a, _), &Value::Number(b, _)) = (left, right) {
+            if let Some(number) = whole::arithmetic(operator, a, b) {
+                return Ok(derived(number, &[left, right]));
+            }
+            if let Some(holds) = whole::comparison(operator, a, b) {
+                return Ok(Value::input(holds, None));
+            }
+        }
         if let (Value::Number(a, _), Value::Number(b, _)) = (left, right)
-            && let Some(number) = arithmetic(operator, *a, *b)
+            && let Some(number) = arithmetic(operator, a.rounded(), b.rounded())
         {
+            [left, right].into_iter().for_each(|operand| self.note_rounding(operand));
             if self.machine.explains_nan && matches!(number, Number::Real(x) if !x.is_finite()) {
                 // The library can only explain what it computes itself.
                 let left = self.tensor(&left.clone().into_input(None)?)?;
@@ -62,7 +75,10 @@ impl Evaluator<'_> {
                     }
                 }
             };
-            Ok(real_rule(operator).map_or(result.into(), |rule| known::zip(result, left, right, rule)))
+            self.check()?;
+            let result =
+                real_rule(operator).map_or(result.into(), |rule| known::zip(result, left, right, rule));
+            Ok(if left.is_plain() && right.is_plain() { result.into_plain() } else { result })
         })
     }
 }
@@ -107,6 +123,7 @@ fn arithmetic(operator: Operator, left: Number, right: Number) -> Option<Number>
     let widen = |number| match number {
         Real(x) => gradlift::Complex::from(x),
         Complex(z) => z,
+        Number::Whole(n) => gradlift::Complex::from(n as f64),
     };
     let (a, b) = (widen(left), widen(right));
     Some(Complex(match (operator, left, right) {

@@ -21,6 +21,8 @@ pub enum Value {
     Data(Data),
     /// A tensor of the open trace, with its elements as `f64` if they are known. No variable holds one.
     Traced(Tensor, Option<Array>),
+    /// Likewise a function of plain numbers, which is a plain number too. Its tensor is an `f64` or its complex.
+    TracedNumber(Tensor, Option<Array>),
     Text(Rc<str>),
     Tuple(Rc<Parts>),
     Function(Rc<Function>),
@@ -36,6 +38,14 @@ pub struct Data {
     pub input: Option<Input>,
     /// Whether this came from `shape`, whose elements are plain numbers.
     pub is_shape: bool,
+    /// The same elements as `i64`, if they were written out with more digits than `array` holds.
+    pub exact: Option<Rc<Array>>,
+}
+
+impl Data {
+    pub fn new(array: Array, input: Option<Input>) -> Data {
+        Data { array, input, is_shape: false, exact: None }
+    }
 }
 
 /// The values inside a tuple or a function.
@@ -92,12 +102,12 @@ impl Value {
 
     /// Data that is folded into a kernel.
     pub fn constant(array: impl Into<Array>) -> Value {
-        Value::Data(Data { array: array.into(), input: None, is_shape: false })
+        Value::Data(Data::new(array.into(), None))
     }
 
     /// Data that enters a kernel at run time.
     pub fn input(array: impl Into<Array>, name: Option<Name>) -> Value {
-        Value::Data(Data { array: array.into(), input: Some(Rc::new(name)), is_shape: false })
+        Value::Data(Data::new(array.into(), Some(Rc::new(name))))
     }
 
     fn parts(&self) -> Option<&Parts> {
@@ -117,6 +127,7 @@ impl Value {
         match self {
             Value::Number(Number::Real(value), _) => Some(Array::from(*value)),
             Value::Number(Number::Complex(value), _) => Some(Array::from(*value)),
+            Value::Number(Number::Whole(value), _) => Some(Array::from(*value as f64)),
             Value::Data(data) => Some(data.array.clone()),
             _ => None,
         }
@@ -149,18 +160,39 @@ impl Value {
     }
 
     pub fn is_numeric(&self) -> bool {
-        matches!(self, Value::Number(..) | Value::Data(_) | Value::Traced(..))
+        self.is_plain() || matches!(self, Value::Data(_) | Value::Traced(..))
+    }
+
+    /// Whether this is a number that takes the type of the tensor it meets.
+    pub fn is_plain(&self) -> bool {
+        matches!(self, Value::Number(..) | Value::TracedNumber(..))
+    }
+
+    /// This result of plain numbers as one itself, unless it is a truth value.
+    pub fn into_plain(self) -> Value {
+        match self {
+            Value::Traced(tensor, known) if tensor.dtype().real() == DType::F64 => {
+                Value::TracedNumber(tensor, known)
+            }
+            Value::Data(data) => match (data.array.as_slice(), data.array.as_slice()) {
+                (Ok(&[real]), _) => Value::Number(Number::Real(real), data.input),
+                (_, Ok(&[complex])) => Value::Number(Number::Complex(complex), data.input),
+                _ => Value::Data(data),
+            },
+            other => other,
+        }
     }
 
     /// Whether this holds, at any depth, a tensor of the open trace.
     pub fn is_traced(&self) -> bool {
-        matches!(self, Value::Traced(..)) || self.parts().is_some_and(|parts| parts.traced)
+        matches!(self, Value::Traced(..) | Value::TracedNumber(..))
+            || self.parts().is_some_and(|parts| parts.traced)
     }
 
     /// Its type, for a message or a listing.
     pub fn describe(&self) -> String {
         match self {
-            Value::Number(..) => "a number".into(),
+            Value::Number(..) | Value::TracedNumber(..) => "a number".into(),
             Value::Data(data) => type_name(data.array.dtype(), data.array.shape()),
             Value::Traced(tensor, _) => type_name(tensor.dtype(), &tensor.shape()),
             Value::Text(_) => "text".into(),
@@ -198,6 +230,7 @@ impl Value {
     ) -> Result<Value> {
         let parts = match (self, self.parts()) {
             (Value::Traced(tensor, _), _) => return Ok(replace(*tensor)),
+            (Value::TracedNumber(tensor, _), _) => return Ok(replace(*tensor).into_plain()),
             (_, Some(parts)) if parts.traced => parts,
             _ => return Ok(self.clone()),
         };

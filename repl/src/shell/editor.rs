@@ -79,7 +79,8 @@ impl Completer for Assistant {
     fn complete(&self, line: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<Pair>)> {
         let before = &line[..cursor];
         let word = before.trim_end_matches(is_word).len();
-        let (start, names): (_, Vec<&str>) = match tokens(before).iter().rev().nth(1) {
+        let last = tokens(before).take_while(|(token, _)| *token != Token::End).last();
+        let (start, names): (_, Vec<&str>) = match last {
             Some((Token::UnclosedText, _)) => return self.paths.complete_path(line, cursor),
             _ if before.trim_start().starts_with(":load ") => return self.paths.complete_path(line, cursor),
             Some((Token::Command, range)) if range.end == cursor => {

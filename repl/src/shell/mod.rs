@@ -112,7 +112,7 @@ pub fn read_piped(session: &mut Session, input: impl BufRead) -> bool {
             let depth = |(token, _)| {
                 i64::from(matches!(token, Token::Open(_))) - i64::from(matches!(token, Token::Close(_)))
             };
-            open += tokens(&line).into_iter().map(depth).sum::<i64>();
+            open += tokens(&line).map(depth).sum::<i64>();
             entry.extend([&line, "\n"]);
             if open > 0 || is_unfinished(&entry) {
                 continue;

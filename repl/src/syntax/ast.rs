@@ -4,7 +4,7 @@
 
 use std::rc::Rc;
 
-use gradlift::Complex;
+use gradlift::{Array, Complex};
 
 use super::Span;
 
@@ -70,6 +70,8 @@ pub enum ExprKind {
     Text(Rc<str>),
     Name(Name),
     List(Vec<Expr>),
+    /// A list, at any depth, of nothing but real literals.
+    Table(Box<Array>),
     Tuple(Vec<Expr>),
     Closure(Rc<Lambda>),
     Block(Vec<Statement>, Box<Expr>),
@@ -88,6 +90,24 @@ pub enum ExprKind {
 pub enum Number {
     Real(f64),
     Complex(Complex<f64>),
+    /// One beyond 2^53, where `f64` starts to skip whole numbers, that an `i64` or a `u64` holds.
+    Whole(i128),
+}
+
+impl Number {
+    pub fn whole(value: i128) -> Number {
+        let fits = (i64::MIN.into()..=u64::MAX.into()).contains(&value);
+        if fits && value.abs() > 1 << f64::MANTISSA_DIGITS {
+            Number::Whole(value)
+        } else {
+            Number::Real(value as f64)
+        }
+    }
+
+    /// The number with no more digits than an `f64` has.
+    pub fn rounded(self) -> Number {
+        if let Number::Whole(value) = self { Number::Real(value as f64) } else { self }
+    }
 }
 
 #[derive(Debug)]

@@ -39,7 +39,7 @@ impl Walk {
 
     fn visit(&mut self, expr: &Expr) {
         with_stack(|| match &expr.kind {
-            ExprKind::Literal(_) | ExprKind::Bool(_) | ExprKind::Text(_) => {}
+            ExprKind::Literal(_) | ExprKind::Bool(_) | ExprKind::Text(_) | ExprKind::Table(_) => {}
             ExprKind::Name(name) => self.read(name, &expr.span),
             ExprKind::List(items) | ExprKind::Tuple(items) => self.visit_all(items),
             ExprKind::Closure(inner) => inner.captures.iter().for_each(|(name, span)| self.read(name, span)),

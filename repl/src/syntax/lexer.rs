@@ -42,38 +42,51 @@ pub enum Token {
 }
 
 /// The tokens of `text` with their byte ranges. The last is [`Token::End`].
-pub fn tokens(text: &str) -> Vec<(Token, Range<usize>)> {
-    let mut tokens: Vec<(Token, Range<usize>)> = Vec::new();
-    let mut open = Vec::new();
-    let mut at = 0;
-    loop {
-        let newline_counts = !matches!(open.last(), Some('(' | '['));
-        let rest =
-            text[at..].trim_start_matches(|c: char| c.is_whitespace() && (c != '\n' || !newline_counts));
-        at = text.len() - rest.len();
-        let Some(first) = rest.chars().next() else { break };
-        let (token, length) = match tokens.last() {
-            Some((Token::Command, name))
-                if TAKE_WORDS.contains(&&text[name.clone()]) && !matches!(first, '\n' | '#') =>
+pub fn tokens(text: &str) -> Tokens<'_> {
+    Tokens { text, open: Vec::new(), last: (Token::Newline, 0..0) }
+}
+
+/// Tokens are made as they are read, since all of them together take many times the memory of the text.
+pub struct Tokens<'a> {
+    text: &'a str,
+    /// The brackets that are open.
+    open: Vec<char>,
+    last: (Token, Range<usize>),
+}
+
+impl Iterator for Tokens<'_> {
+    type Item = (Token, Range<usize>);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let (text, (last, before)) = (self.text, self.last.clone());
+        let newline_counts = !matches!(self.open.last(), Some('(' | '['));
+        let rest = text[before.end..]
+            .trim_start_matches(|c: char| c.is_whitespace() && (c != '\n' || !newline_counts));
+        let mut at = text.len() - rest.len();
+        let (token, length) = match (last, rest.chars().next()) {
+            (Token::End, _) => return None,
+            (_, None) => {
+                at = text.trim_end().len();
+                (Token::End, 0)
+            }
+            (Token::Command, Some(first))
+                if TAKE_WORDS.contains(&&text[before]) && !matches!(first, '\n' | '#') =>
             {
                 (Token::Words, first_line(rest).trim_end().len())
             }
-            None | Some((Token::Newline | Token::Semicolon, _)) if first == ':' && open.is_empty() => {
+            (Token::Newline | Token::Semicolon, Some(':')) if self.open.is_empty() => {
                 (Token::Command, 1 + word_length(&rest[1..]))
             }
-            _ => next(first, rest),
+            (_, Some(first)) => next(first, rest),
         };
         match token {
-            Token::Open(bracket) => open.push(bracket),
-            Token::Close(_) => drop(open.pop()),
+            Token::Open(bracket) => self.open.push(bracket),
+            Token::Close(_) => drop(self.open.pop()),
             _ => {}
         }
-        tokens.push((token, at..at + length));
-        at += length;
+        self.last = (token, at..at + length);
+        Some(self.last.clone())
     }
-    let end = text.trim_end().len();
-    tokens.push((Token::End, end..end));
-    tokens
 }
 
 /// Whether a name may hold this character.

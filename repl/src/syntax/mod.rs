@@ -4,7 +4,9 @@
 pub mod ast;
 mod captures;
 pub mod lexer;
+mod list;
 mod parser;
+mod room;
 mod source;
 
 pub use parser::parse;

@@ -10,15 +10,21 @@ use super::ast::{
     Subscript, Suffix,
 };
 use super::captures::captures;
-use super::lexer::{Token, tokens};
+use super::lexer::{Token, Tokens, tokens};
+use super::list::List;
+use super::room::Room;
 use super::{MAX_DEPTH, Source, Span, with_stack};
 use crate::diagnostic::{Diagnostic, Kind, Result};
 
 /// Parses a whole source.
 pub fn parse(source: &Rc<Source>) -> Result<Vec<Item>> {
-    let mut tokens = tokens(&source.text);
-    tokens.retain(|(token, _)| *token != Token::Comment);
-    let mut parser = Parser { source, tokens, at: 0, depth: 0, open: Vec::new() };
+    let start = (Token::Newline, 0..0);
+    let (tokens, ahead) = (tokens(&source.text), [start.clone(), start.clone()]);
+    let behind = [start.clone(), start];
+    let mut parser =
+        Parser { source, tokens, ahead, behind, depth: 0, open: Vec::new(), room: Room::default() };
+    parser.advance();
+    parser.advance();
     parser.lines(Token::End, Parser::item)
 }
 
@@ -47,46 +53,60 @@ fn level(operator: Operator) -> Level {
 
 struct Parser<'a> {
     source: &'a Rc<Source>,
-    tokens: Vec<(Token, Range<usize>)>,
-    at: usize,
+    tokens: Tokens<'a>,
+    /// The next two tokens, and the last two that were taken, in the order of the text.
+    ahead: [(Token, Range<usize>); 2],
+    behind: [(Token, Range<usize>); 2],
     depth: usize,
-    /// The tokens of the brackets that are open.
-    open: Vec<usize>,
+    /// The brackets that are open.
+    open: Vec<Span>,
+    room: Room,
 }
 
 impl Parser<'_> {
     fn peek(&self) -> Token {
-        self.tokens[self.at].0
+        self.ahead[0].0
     }
 
-    fn span_of(&self, token: usize) -> Span {
-        Span::new(self.source, self.tokens[token].1.clone())
+    fn advance(&mut self) {
+        let next = self.tokens.find(|(token, _)| *token != Token::Comment).unwrap_or(self.ahead[1].clone());
+        self.behind = [self.behind[1].clone(), self.ahead[0].clone()];
+        self.ahead = [self.ahead[1].clone(), next];
     }
 
-    /// From the token `first` to the last one taken.
-    fn span_from(&self, first: usize) -> Span {
-        Span::new(self.source, self.tokens[first].1.start..self.tokens[self.at - 1].1.end)
+    fn next_span(&self) -> Span {
+        Span::new(self.source, self.ahead[0].1.clone())
+    }
+
+    fn last_span(&self) -> Span {
+        Span::new(self.source, self.behind[1].1.clone())
+    }
+
+    /// From `first` to the last token taken.
+    fn span_from(&self, first: &Span) -> Span {
+        first.to(&self.last_span())
     }
 
     fn take(&mut self) -> Span {
-        self.at += 1;
-        self.span_of(self.at - 1)
+        self.advance();
+        self.last_span()
     }
 
     fn eat(&mut self, token: Token) -> bool {
         let found = self.peek() == token;
-        self.at += usize::from(found);
+        if found {
+            self.advance();
+        }
         found
     }
 
     fn expected(&self, what: &str) -> Diagnostic {
-        let span = self.span_of(self.at);
+        let span = self.next_span();
         let text = span.text();
         let error = match (self.peek(), self.open.last()) {
-            (Token::End, Some(&bracket)) => {
-                let bracket = self.span_of(bracket);
+            (Token::End, Some(bracket)) => {
                 return Diagnostic::new(format!("this `{}` is never closed", bracket.text()))
-                    .at(&bracket)
+                    .at(bracket)
                     .of_kind(Kind::Unfinished);
             }
             (Token::End | Token::Newline, _) => {
@@ -115,7 +135,7 @@ impl Parser<'_> {
     /// Parses one level further in, just after the token that opens the level.
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth == MAX_DEPTH {
-            return Err(Diagnostic::too_deep("expressions").at(&self.span_of(self.at - 1)));
+            return Err(Diagnostic::too_deep("expressions").at(&self.last_span()));
         }
         self.depth += 1;
         let parsed = with_stack(|| parse(self));
@@ -125,8 +145,8 @@ impl Parser<'_> {
 
     /// Takes an opening bracket, and parses what follows up to and with the closing one.
     fn bracketed<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.open.push(self.at);
-        self.at += 1;
+        self.open.push(self.next_span());
+        self.advance();
         let parsed = self.nested(parse)?;
         self.open.pop();
         Ok(parsed)
@@ -201,7 +221,7 @@ impl Parser<'_> {
 
     /// An expression whose operators are at least as tight as `loosest`.
     fn operators(&mut self, loosest: Level) -> Result<Expr> {
-        let first = self.at;
+        let first = &self.next_span();
         let mut left = self.prefixed(loosest)?;
         while let Token::Operator(operator) = self.peek()
             && level(operator) >= loosest
@@ -235,7 +255,7 @@ impl Parser<'_> {
     }
 
     fn prefixed(&mut self, loosest: Level) -> Result<Expr> {
-        let first = self.at;
+        let first = &self.next_span();
         let kind = if loosest <= Level::Comparison && self.eat(Token::Not) {
             ExprKind::Not(Box::new(self.nested(|parser| parser.operators(Level::Comparison))?))
         } else if self.eat(Token::Operator(Operator::Subtract)) {
@@ -247,7 +267,7 @@ impl Parser<'_> {
     }
 
     fn suffixed(&mut self) -> Result<Expr> {
-        let first = self.at;
+        let first = &self.next_span();
         let head = self.primary()?;
         let mut suffixes = Vec::new();
         loop {
@@ -267,10 +287,10 @@ impl Parser<'_> {
     fn arguments(&mut self) -> Result<Vec<(Option<Name>, Expr)>> {
         let mut named = false;
         self.commas(')', |parser| {
-            if parser.peek() == Token::Name && parser.tokens[parser.at + 1].0 == Token::Assign {
+            if parser.peek() == Token::Name && parser.ahead[1].0 == Token::Assign {
                 named = true;
                 let name = parser.take().text().into();
-                parser.at += 1;
+                parser.advance();
                 return Ok((Some(name), parser.expression()?));
             }
             let value = parser.expression()?;
@@ -295,23 +315,34 @@ impl Parser<'_> {
         Ok(Subscript::Slice(Box::new([start, stop, step])))
     }
 
+    fn list(&mut self) -> Result<ExprKind> {
+        let mut list = List::default();
+        self.commas(']', |parser| {
+            let before = parser.room;
+            if list.push(parser.expression()?, &mut parser.room)? {
+                parser.room = before;
+            }
+            Ok(())
+        })?;
+        list.finish()
+    }
+
     fn primary(&mut self) -> Result<Expr> {
-        let first = self.at;
+        let first = &self.next_span();
+        self.room.claim(1).map_err(|error| error.at(first))?;
         let kind = match self.peek() {
             Token::Open('(') => {
                 let mut items = self.bracketed(|parser| parser.commas(')', Parser::expression))?;
                 match items.len() {
-                    1 if self.tokens[self.at - 2].0 != Token::Comma => items.remove(0).kind,
+                    1 if self.behind[0].0 != Token::Comma => items.remove(0).kind,
                     _ => ExprKind::Tuple(items),
                 }
             }
-            Token::Open('[') => {
-                ExprKind::List(self.bracketed(|parser| parser.commas(']', Parser::expression))?)
-            }
+            Token::Open('[') => self.bracketed(Parser::list).map_err(|error| error.at(first))?,
             Token::Open('{') => return self.block(),
             Token::If => return self.branch(),
             Token::Bar => {
-                self.at += 1;
+                self.advance();
                 let (parameters, body) = self.nested(|parser| {
                     Ok((parser.commas('|', |parser| pattern(&parser.primary()?))?, parser.expression()?))
                 })?;
@@ -323,39 +354,39 @@ impl Parser<'_> {
     }
 
     fn atom(&mut self) -> Result<ExprKind> {
-        let text = &self.source.text[self.tokens[self.at].1.clone()];
+        let text = &self.source.text[self.ahead[0].1.clone()];
         let kind = match self.peek() {
-            Token::Real(value) => ExprKind::Literal(Number::Real(value)),
+            Token::Real(value) => ExprKind::Literal(text.parse().map_or(Number::Real(value), Number::whole)),
             Token::Imaginary(value) => ExprKind::Literal(Number::Complex(Complex::new(0.0, value))),
             Token::Bool(value) => ExprKind::Bool(value),
             Token::Text => ExprKind::Text(text[1..text.len() - 1].into()),
             Token::Name => ExprKind::Name(text.into()),
             _ => return Err(self.expected("a value")),
         };
-        self.at += 1;
+        self.advance();
         Ok(kind)
     }
 
     fn block(&mut self) -> Result<Expr> {
-        let first = self.at;
+        let first = &self.next_span();
         if self.peek() != Token::Open('{') {
             return Err(self.expected("`{`"));
         }
         let mut statements = self.bracketed(|parser| parser.lines(Token::Close('}'), Parser::statement))?;
         let Some(Statement { target: None, value, .. }) = statements.pop() else {
-            return Err(Diagnostic::new("a block must end with its value").at(&self.span_of(self.at - 1)));
+            return Err(Diagnostic::new("a block must end with its value").at(&self.last_span()));
         };
         Ok(Expr { kind: ExprKind::Block(statements, Box::new(value)), span: self.span_from(first) })
     }
 
     fn branch(&mut self) -> Result<Expr> {
-        let first = self.at;
-        self.at += 1;
+        let first = &self.next_span();
+        self.advance();
         let condition = self.nested(Parser::expression)?;
         let taken = self.block()?;
         while self.eat(Token::Newline) {}
         if !self.eat(Token::Else) {
-            let error = Diagnostic::new("this `if` has no `else`").at(&self.span_of(first));
+            let error = Diagnostic::new("this `if` has no `else`").at(first);
             return Err(if self.peek() == Token::End { error.of_kind(Kind::Unfinished) } else { error });
         }
         let other = if self.peek() == Token::If { self.nested(Parser::branch)? } else { self.block()? };

@@ -7,6 +7,7 @@ mod fitting;
 mod harness;
 mod language;
 mod manual;
+mod numbers;
 mod output;
 mod process;
 mod tables;

@@ -87,3 +87,22 @@ fn a_script_that_loads_itself_is_stopped() {
     std::fs::write(folder.path().join("a b.gl"), ":load a b.gl").unwrap();
     assert!(spawn(folder.path(), &["run", "a b.gl"], "").err.contains("nest"));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_long_program_under_a_memory_limit_runs_or_is_refused() {
+    let limited = |program: String| {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("long.gl"), program).unwrap();
+        let mut shell = Command::new("sh");
+        shell.args(["-c", r#"ulimit -v 131072 && exec "$0" run long.gl"#, BINARY]).current_dir(folder.path());
+        let output = shell.output().unwrap();
+        (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    };
+    assert_eq!(limited(format!("sum([{}])", "1,-2,".repeat(600_000))), (Some(0), "-600000\n".into()));
+    assert_eq!(limited(format!("x = [{}]; x[-1, 1]", "[1,2],".repeat(500_000))), (Some(0), "2\n".into()));
+    for item in ["1/2,", "2i,", "1+"] {
+        let (status, said) = limited(format!("sum([{}1])", item.repeat(750_000)));
+        assert!(status == Some(1) && said.contains("out of memory"), "{item} {status:?} {said}");
+    }
+}
