@@ -2,7 +2,7 @@
 
 use gradlift::prelude::*;
 
-use crate::backends::{assert_gives, both, eval};
+use crate::backends::{assert_close, assert_gives, both, eval};
 
 /// A function, an argument, the value and the derivative.
 type Case = (fn(Tensor) -> Tensor, [f64; 2], [f64; 2], [f64; 2]);
@@ -55,6 +55,78 @@ fn values_and_derivatives_in_both_modes() {
     });
 }
 
+/// A function, an argument and the value.
+type Parts = (fn(Tensor) -> Tensor, [f64; 2], [f64; 2]);
+
+const INF: f64 = f64::INFINITY;
+
+#[rustfmt::skip]
+#[allow(clippy::approx_constant)]
+const DOUBLE: &[Parts] = &[
+    (Tensor::cosh, [710.6, 0.8], [1.4180085113617112e308, 1.4600362375236074e308]),
+    (Tensor::sinh, [-710.6, 2.4], [1.5008188536635582e308, 1.374771516167087e308]),
+    (Tensor::sin, [0.8, 710.6], [1.4600362375236074e308, 1.4180085113617112e308]),
+    (Tensor::cos, [2.4, -710.6], [-1.5008188536635582e308, 1.374771516167087e308]),
+    (Tensor::cosh, [1000.0, 1e-300], [INF, 9.850355570085236e133]),
+    (Tensor::sinh, [1450.0, 5e-324], [INF, 1.3175084853168172e306]),
+    (Tensor::exp, [1450.0, -5e-324], [INF, -2.6350169706336343e306]),
+    (Tensor::exp, [701.0, 3e-320], [2.7569685642268427e304, 8.270813614198404e-16]),
+    (Tensor::log, [0.28, 0.960000000001], [9.600586992060348e-13, 1.2870022175868487]),
+    (Tensor::log, [0.6, 0.8], [2.2204460492503132e-17, 0.9272952180016123]),
+    (Tensor::log, [-1.0, 1e-100], [5e-201, 3.141592653589793]),
+    (Tensor::log, [1e-09, -1.0], [5e-19, -1.5707963257948967]),
+    (Tensor::log, [-0.7071067811865476, 0.7071067811865475], [-1.014653635756952e-17, 2.356194490192345]),
+    (Tensor::log1p, [1e-18, 2e-18], [1e-18, 2e-18]),
+    (Tensor::log1p, [-0.4, 0.8], [2.2204460492503132e-17, 0.9272952180016123]),
+    (Tensor::log1p, [-5e-21, 1e-10], [6.385681158839296e-37, 1e-10]),
+    (Tensor::log1p, [-1.0, 1e-200], [-460.51701859880916, 1.5707963267948966]),
+    (Tensor::log1p, [1e300, 1e300], [691.1221014884936, 0.7853981633974483]),
+    (Tensor::expm1, [1e-18, 2e-18], [1e-18, 2e-18]),
+    (Tensor::expm1, [0.0, 1e-08], [-5e-17, 1e-08]),
+    (Tensor::expm1, [-3.0, 2.0], [-1.020718731002243, 0.045271253156092976]),
+    (Tensor::expm1, [710.0, 0.8], [1.556439142231316e308, 1.6025697525437586e308]),
+];
+
+/// The values are those at the arguments after rounding.
+#[rustfmt::skip]
+const SINGLE: &[Parts] = &[
+    (Tensor::cosh, [89.5, 0.8], [2.578553355059277e38, 2.6549780191072194e38]),
+    (Tensor::sin, [1e-30, 150.0], [6.968547925429699e34, 6.968547903331898e64]),
+    (Tensor::exp, [190.0, 1e-45], [3.2805870153846705e82, 4.597081546742474e37]),
+    (Tensor::log, [0.6, 0.8], [2.3841857696993432e-08, 0.9272952060806836]),
+    (Tensor::log1p, [-0.4, 0.8], [5.960464530829767e-09, 0.9272952299225411]),
+];
+
+#[test]
+fn each_part_keeps_its_range_and_its_digits() {
+    both(|options| {
+        for &(f, [re, im], want) in DOUBLE {
+            let got = eval(options, || f(parameter(Complex::new(re, im))))?;
+            assert_close(&got[0].to_vec(), &want, 1e-15);
+        }
+        for &(f, [re, im], want) in SINGLE {
+            let got = eval(options, || f(parameter(Complex::new(re as f32, im as f32))))?;
+            assert_close(&got[0].to_vec(), &want.map(|part| f64::from(part as f32)), 5e-7);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn slopes_at_the_edge_of_the_range_and_on_the_unit_circle() {
+    let slopes = |f: fn(Tensor) -> Tensor, re: f64, im: f64| {
+        let (z, one) = (parameter(Complex::new(re, im)), complex(1, 0));
+        [jvp(f, z, one).1, vjp(f, z).1(one).conj()]
+    };
+    assert_gives(|| slopes(Tensor::sinh, 710.6, 0.8), &[DOUBLE[0].2; 2].concat());
+    assert_gives(|| slopes(Tensor::log, 0.6, 0.8), &[0.6, -0.8, 0.6, -0.8]);
+    assert_gives(|| slopes(Tensor::log1p, -0.4, 0.8), &[0.6, -0.8, 0.6, -0.8]);
+    assert_gives(|| slopes(Tensor::expm1, 0.0, 1.0), &[1f64.cos(), 1f64.sin()].repeat(2));
+    // The second derivative of `log` is `-1 / z^2`.
+    let size = |p: Tensor| complex(p.at(0), p.at(1)).log().real();
+    assert_gives(|| hessian(size)(parameter([0.6, 0.8])), &[0.28, -0.96, -0.96, -0.28]);
+}
+
 #[test]
 fn zeros_and_the_ends_of_the_range() {
     let z = |re, im| parameter(Complex::<f64>::new(re, im));
@@ -69,7 +141,17 @@ fn zeros_and_the_ends_of_the_range() {
 
 #[test]
 fn an_untaken_side_adds_nothing_through_a_complex_function() {
-    for function in [Tensor::exp, Tensor::log, Tensor::sqrt, Tensor::tanh, Tensor::recip] {
+    for function in [
+        Tensor::exp,
+        Tensor::expm1,
+        Tensor::log,
+        Tensor::log1p,
+        Tensor::sqrt,
+        Tensor::sin,
+        Tensor::cosh,
+        Tensor::tanh,
+        Tensor::recip,
+    ] {
         let after = |x: Tensor| select(x.gt(0), function(complex(x.sqrt(), x.log())).real(), 2 * x);
         let before = |x: Tensor| function(complex(select(x.gt(0), x, f64::NAN), f64::NAN)).real();
         assert_gives(|| [grad(after)(parameter(-1.0)), jacfwd(after)(parameter(-1.0))], &[2.0, 2.0]);

@@ -61,9 +61,56 @@ impl Tensor {
     }
 }
 
-/// `large * small`, where a `large` that has overflowed leaves a zero as it is.
-fn times(large: Tensor, small: Tensor) -> Tensor {
-    select(small.eq(0.0) & large.is_infinite(), small, large * small)
+/// A whole number taken, exactly, from an exponent whose power could overflow. The parts of a result can be finite
+/// where its magnitude is not: the smallest sine brings back the square of the largest float.
+struct Split {
+    shift: Tensor,
+    /// Their product is `e^shift`.
+    factors: [Tensor; 2],
+}
+
+impl Split {
+    fn of(exponent: Tensor) -> Split {
+        // What remains is large enough that its `sinh` and `cosh` are half its `exp`.
+        let (large, step) = if exponent.dtype() == DType::F32 { (87.0, 64.0) } else { (700.0, 640.0) };
+        let over = [large, large + step].map(|bound| exponent.gt(bound));
+        let shift = select(over[1], 2.0 * step, select(over[0], step, exponent.zeros_like()));
+        Split { shift, factors: over.map(|over| select(over, f64::exp(step), exponent.ones_like())) }
+    }
+
+    /// `e^shift * rest * sine`. A `rest` that has overflowed leaves a zero as it is.
+    fn product(&self, rest: Tensor, sine: Tensor) -> Tensor {
+        select(sine.eq(0.0) & rest.is_infinite(), sine, sine * self.factors[0] * self.factors[1] * rest)
+    }
+}
+
+/// A rounded sum and its error (Knuth).
+fn exact_sum(a: Tensor, b: Tensor) -> (Tensor, Tensor) {
+    let sum = a + b;
+    let from_b = sum - a;
+    (sum, (a - (sum - from_b)) + (b - from_b))
+}
+
+/// A rounded square and its error (Dekker).
+fn exact_square(x: Tensor) -> (Tensor, Tensor) {
+    let digits = if x.dtype() == DType::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
+    let spread = x * f64::from((1 << digits.div_ceil(2)) + 1);
+    let high = spread - (spread - x);
+    let (low, square) = (x - high, x * x);
+    (square, high * high - square + 2.0 * high * low + low * low)
+}
+
+/// The squared magnitude of `z` plus `term`, within two ULP however much cancels. It may be NaN if that is huge.
+fn squares_plus(z: Tensor, term: Tensor) -> Tensor {
+    let plain = z.real().square() + z.imag().square() + term;
+    let ((xx, x_error), (yy, y_error)) = (exact_square(z.real()), exact_square(z.imag()));
+    let (squares, error) = exact_sum(xx, yy);
+    let (errors, first_rest) = exact_sum(x_error, y_error);
+    let (errors, second_rest) = exact_sum(error, errors);
+    // Where these additions cancel, they are exact.
+    let accurate = squares + term + errors + (first_rest + second_rest);
+    // The value is the accurate one, and the derivatives are the plain formula's.
+    accurate.stop_gradient() - (plain.stop_gradient() - plain)
 }
 
 impl Tensor {
@@ -110,20 +157,33 @@ impl Tensor {
 
     fn exp_of_parts(self) -> Tensor {
         let (x, y) = self.parts();
-        // The parts can be finite where the magnitude is not, so a large exponent is split, exactly, in two.
-        let (large, split) = if self.dtype().real() == DType::F32 { (87.0, 64.0) } else { (700.0, 512.0) };
-        let over = x.gt(large);
-        let rest = (x - select(over, split, x.zeros_like())).exp();
-        complex(y.cos(), y.sin()).by_parts(|part| times(rest, part))
-            * select(over, f64::exp(split), x.ones_like())
+        let split = Split::of(x);
+        let rest = (x - split.shift).exp();
+        complex(split.product(rest, y.cos()), split.product(rest, y.sin()))
+    }
+
+    pub(super) fn complex_expm1(self) -> Tensor {
+        let value = |z: Tensor| {
+            let ((x, y), whole) = (z.parts(), z.exp_of_parts());
+            let near = x.expm1() * y.cos() - 2.0 * (0.5 * y).sin().square();
+            complex(select(x.abs().lt(1.0), near, whole.real() - 1.0), whole.imag())
+        };
+        apply::custom_jvp(value, |z, dz| dz * z.exp_of_parts(), self)
     }
 
     pub(super) fn complex_log(self) -> Tensor {
-        let (x, y) = self.parts();
+        self.log_given(squares_plus(self, self.real().full_like(-1.0)))
+    }
+
+    pub(super) fn complex_log1p(self) -> Tensor {
+        (self + 1.0).log_given(squares_plus(self, 2.0 * self.real()))
+    }
+
+    /// The logarithm, given how far the squared magnitude is above 1. Near the unit circle the real part is small,
+    /// and rounding the magnitude first would swamp it.
+    fn log_given(self, excess: Tensor) -> Tensor {
         let far = (self * self.by_scale(|k| k)).abs().log() - self.by_scale(f64::ln);
-        // Near 1 the logarithm is small, and rounding the magnitude first would swamp it.
-        let near = 0.5 * ((x - 1.0) * (x + 1.0) + y * y).log1p();
-        complex(select((self - 1.0).rough_size().lt(0.5), near, far), self.angle())
+        complex(select(excess.gt(-0.75) & excess.lt(3.0), 0.5 * excess.log1p(), far), self.angle())
     }
 
     pub(super) fn complex_sqrt(self) -> Tensor {
@@ -148,13 +208,19 @@ impl Tensor {
     }
 
     pub(super) fn complex_sinh(self) -> Tensor {
-        let (x, y) = self.parts();
-        complex(times(x.sinh(), y.cos()), times(x.cosh(), y.sin()))
+        apply::custom_jvp(|z: Tensor| z.sinh_and_cosh().0, |z, dz| dz * z.sinh_and_cosh().1, self)
     }
 
     pub(super) fn complex_cosh(self) -> Tensor {
+        apply::custom_jvp(|z: Tensor| z.sinh_and_cosh().1, |z, dz| dz * z.sinh_and_cosh().0, self)
+    }
+
+    fn sinh_and_cosh(self) -> (Tensor, Tensor) {
         let (x, y) = self.parts();
-        complex(times(x.cosh(), y.cos()), times(x.sinh(), y.sin()))
+        let split = Split::of(x.abs());
+        let rest = x - split.shift * x.sign_bit();
+        let of = |re, im| complex(split.product(re, y.cos()), split.product(im, y.sin()));
+        (of(rest.sinh(), rest.cosh()), of(rest.cosh(), rest.sinh()))
     }
 
     pub(super) fn complex_tanh(self) -> Tensor {

@@ -47,14 +47,14 @@ impl Tensor {
     routines! {
         /// `e^x`, real or complex.
         exp = Exp or complex_exp;
-        /// `e^x - 1`, accurate near 0.
-        expm1 = Expm1;
+        /// `e^x - 1`, accurate near 0, real or complex.
+        expm1 = Expm1 or complex_expm1;
         /// The natural logarithm, real or complex.
         log = Log or complex_log;
         /// Rust's name for [`log`](Tensor::log).
         ln = Log or complex_log;
-        /// `log(1 + x)`, accurate near 0.
-        log1p = Log1p;
+        /// `log(1 + x)`, accurate near 0, real or complex.
+        log1p = Log1p or complex_log1p;
         /// The sine, real or complex.
         sin = Sin or complex_sin;
         /// The cosine, real or complex.
