@@ -4,22 +4,25 @@
 //! free seat, and watch the board for a moment before they sleep, because a kernel's parallel loops come in
 //! bursts. The caller never waits for a thread to wake, only for tasks that have begun.
 
+mod cores;
+
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
+use cores::Cores;
+
 /// How long a thread polls before it sleeps: a few times the cost of waking it.
 const PATIENCE: Duration = Duration::from_micros(300);
 
-/// The number of threads that this process can run at once.
+/// The number of threads that this process can run at once, even if the calling one is pinned to a core.
 pub fn available() -> usize {
-    static COUNT: OnceLock<usize> = OnceLock::new();
-    *COUNT.get_or_init(|| thread::available_parallelism().map_or(1, usize::from))
+    Cores::of_process().1
 }
 
 /// Calls `run(task, worker)` once for each task below `tasks`, on at most `threads` threads.
@@ -29,7 +32,7 @@ pub fn available() -> usize {
 /// neither allocates nor locks. Calls may be concurrent or nested. A panic in `run` reaches the caller.
 pub fn for_each(threads: usize, tasks: usize, run: &(dyn Fn(usize, usize) + Sync)) {
     let seats = threads.min(tasks);
-    let Some(pool) = (seats > 1).then(pool).flatten() else {
+    let Some(pool) = (seats > 1).then(|| pool(seats)).flatten() else {
         return (0..tasks).for_each(|task| run(task, 0));
     };
     // SAFETY: only the lifetime changes. `Job::work` calls `run` only for a task that it has claimed, and this
@@ -45,7 +48,7 @@ pub fn for_each(threads: usize, tasks: usize, run: &(dyn Fn(usize, usize) + Sync
         owner: thread::current(),
         panic: Mutex::new(None),
     });
-    post(pool, &job);
+    post(&pool, &job);
     job.work(0);
     lock(&BOARD).jobs.retain(|other| !Arc::ptr_eq(other, &job));
     while !poll(|| job.finished.load(Ordering::Acquire) == tasks) {
@@ -113,13 +116,22 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn pool() -> Option<&'static ThreadPool> {
-    static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
-    let build = || {
+/// A pool with a thread for each seat but the caller's, as far as the process has cores. It is made again when the
+/// process turns out to have more, and the old one's threads end once they are idle.
+fn pool(seats: usize) -> Option<Arc<ThreadPool>> {
+    static POOL: Mutex<Option<Arc<ThreadPool>>> = Mutex::new(None);
+    let pool = &mut *lock(&POOL);
+    let have = 1 + pool.as_ref().map_or(0, |pool| pool.current_num_threads());
+    if have < seats
+        && let (cores, count) = Cores::of_process()
+        && have < count
+    {
         let builder = ThreadPoolBuilder::new().thread_name(|index| format!("gradlift-{}", index + 1));
-        (available() > 1).then(|| builder.num_threads(available() - 1).build().ok()).flatten()
-    };
-    POOL.get_or_init(build).as_ref()
+        // A new thread has the cores of the one that spawned it.
+        let builder = builder.num_threads(count - 1).start_handler(move |_| cores.adopt());
+        *pool = builder.build().ok().map(Arc::new).or(pool.take());
+    }
+    pool.clone()
 }
 
 fn post(pool: &ThreadPool, job: &Arc<Job>) {

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 
 use gradlift_runtime::{Array, DType, Origin, Result, bits, headroom};
 
-use super::{CURRENT, Positions, Scope, Trace, Value, build, check_size, op, pinned_at};
+use super::{CURRENT, Trace, Value, build, check_size, op, pinned_at};
 use crate::graph::{Builder, Elem, Graph, Id, Scalar, Shape, Type};
 use crate::tensor::Tensor;
 use crate::tree::Tree;
@@ -97,10 +97,7 @@ pub fn record<R: Tree>(
 ) -> Result<(R, Recording)> {
     let mut builder = Builder::default();
     builder.assume_finite = assume_finite;
-    let mut positions = Positions::default();
-    positions.site(positions.origin(caller));
-    let trace = Trace { scopes: vec![Scope::new(builder)], positions, parameters: Vec::new(), error: None };
-    let outer = CURRENT.replace(Some(Box::new(trace)));
+    let outer = CURRENT.with(|current| current.replace(Some(Box::new(Trace::new(caller, builder)))));
 
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         pinned_at(caller, |outside| {
@@ -111,9 +108,9 @@ pub fn record<R: Tree>(
         })
     }));
 
-    let mut trace = CURRENT.replace(outer).expect("the trace is still open");
+    let mut trace = CURRENT.with(|current| current.replace(outer)).expect("the trace is still open");
     // A panic after a failure comes of reading the shape of a poisoned handle, so the failure is the cause.
-    if let Some(error) = trace.error {
+    if let Some(error) = trace.failure() {
         return Err(error);
     }
     let (result, packed) = outcome.unwrap_or_else(|panic| resume_unwind(panic));

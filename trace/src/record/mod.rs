@@ -9,6 +9,7 @@ mod boundary;
 mod limits;
 mod position;
 mod scope;
+mod stray;
 
 pub use boundary::{Recording, TensorType, constant, parameter, record};
 pub(crate) use limits::check_size;
@@ -17,6 +18,7 @@ pub(crate) use position::{Pin, pinned, pinned_at};
 pub(crate) use scope::{Body, body, input, inputs_like, results};
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::panic::Location;
 
 use gradlift_runtime::{Array, Error, ErrorKind, Origin, Result};
@@ -25,9 +27,11 @@ use crate::graph::{Builder, Id};
 use crate::tensor::Tensor;
 use position::Positions;
 use scope::Scope;
+use stray::Mailbox;
 
 thread_local! {
-    static CURRENT: RefCell<Option<Box<Trace>>> = const { RefCell::new(None) };
+    /// It is empty when its thread ends. Having no destructor, it can serve those of other thread-locals.
+    static CURRENT: ManuallyDrop<RefCell<Option<Box<Trace>>>> = const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
 /// A function that is being traced.
@@ -38,6 +42,9 @@ pub(crate) struct Trace {
     /// The values of the inputs that follow the function's own.
     parameters: Vec<Array>,
     error: Option<Error>,
+    mailbox: Mailbox,
+    /// In a trace that stands in where the thread has none, the position of the one operation that it is for.
+    stands_in_at: Option<Origin>,
 }
 
 /// The nodes of a tensor in one scope.
@@ -76,7 +83,15 @@ pub(crate) use refuse;
 
 /// The result of `f` on the current trace, if there is one. `f` must not run the user's code.
 fn current<T>(f: impl FnOnce(&mut Trace) -> T) -> Option<T> {
-    CURRENT.try_with(|current| current.borrow_mut().as_deref_mut().map(f)).ok().flatten()
+    CURRENT.with(|current| current.borrow_mut().as_deref_mut().map(f))
+}
+
+/// The result of `f` on the current trace. Outside any, `f` runs only so that the traces of its tensors hear of it.
+fn attempt<T>(caller: &'static Location<'static>, f: impl FnOnce(&mut Trace) -> Result<T>) -> Result<T> {
+    CURRENT.with(|current| match current.borrow_mut().as_deref_mut() {
+        Some(trace) => f(trace),
+        None => f(&mut Trace::stand_in(caller)).and(Err(skipped())),
+    })
 }
 
 /// Why an operation did nothing in a trace that had failed, or outside any. Nobody reads it.
@@ -88,7 +103,10 @@ fn skipped() -> Error {
 #[track_caller]
 pub(crate) fn build<T>(f: impl FnOnce(&mut Trace) -> Result<T>) -> Result<T> {
     let caller = Location::caller();
-    let attempt = |trace: &mut Trace| {
+    attempt(caller, |trace| {
+        if trace.error.is_some() {
+            return Err(skipped());
+        }
         let origin = trace.positions.origin(caller);
         let site = trace.positions.site(origin);
         let builder = trace.builder();
@@ -96,9 +114,7 @@ pub(crate) fn build<T>(f: impl FnOnce(&mut Trace) -> Result<T>) -> Result<T> {
         let first = builder.graph().len();
         let result = f(trace).and_then(|built| limits::check_nodes(trace.builder(), first).map(|()| built));
         result.inspect_err(|error| trace.fail(origin, error.clone()))
-    };
-    current(|trace| if trace.error.is_some() { Err(skipped()) } else { attempt(trace) })
-        .unwrap_or_else(|| Err(skipped()))
+    })
 }
 
 /// The tensor whose nodes `f` adds.
@@ -134,10 +150,28 @@ pub fn fail(error: Error) {
 
 /// The error that the current trace will end with, if an operation has failed so far.
 pub fn failure() -> Option<Error> {
-    current(|trace| trace.error.clone()).flatten()
+    current(|trace| trace.failure()).flatten()
 }
 
 impl Trace {
+    /// A trace of no operations yet. `caller` is the position of what belongs to none.
+    fn new(caller: &'static Location<'static>, builder: Builder) -> Trace {
+        let (mut positions, mailbox) = (Positions::default(), Mailbox::default());
+        positions.site(positions.origin(caller));
+        let scopes = vec![Scope::new(builder, &mailbox)];
+        Trace { scopes, positions, parameters: Vec::new(), error: None, mailbox, stands_in_at: None }
+    }
+
+    #[cold]
+    fn stand_in(caller: &'static Location<'static>) -> Box<Trace> {
+        Box::new(Trace { stands_in_at: Some(Origin::Code(caller)), ..Trace::new(caller, Builder::default()) })
+    }
+
+    /// An error from another thread comes first, since what that thread was told may have caused this one's.
+    fn failure(&self) -> Option<Error> {
+        self.mailbox.error().or_else(|| self.error.clone())
+    }
+
     /// The builder of the innermost scope.
     pub fn builder(&mut self) -> &mut Builder {
         &mut self.scopes.last_mut().expect("a trace has a scope").builder
@@ -150,8 +184,14 @@ impl Trace {
 
 impl Tensor {
     /// The element type and the shape. They stay readable after the trace has failed.
+    #[track_caller]
     pub(crate) fn ty(self) -> Result<TensorType> {
-        current(|trace| trace.type_of(self)).unwrap_or_else(|| Err(skipped()))
+        attempt(Location::caller(), |trace| trace.type_of(self))
+    }
+
+    /// The same, where not knowing them is no failure.
+    pub(crate) fn ty_if_known(self) -> Option<TensorType> {
+        current(|trace| trace.type_of(self).ok()).flatten()
     }
 
     /// The node that `f` makes from the nodes of real tensors that have been checked to fit.

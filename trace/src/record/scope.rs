@@ -6,6 +6,7 @@ use gradlift_runtime::{Error, ErrorKind, Result};
 use hashbrown::HashMap;
 
 use super::limits::MAX_NESTING;
+use super::stray::{self, Listing, Mailbox};
 use super::{TensorType, Trace, Value, build, current, fail, op, refuse, reported};
 use crate::graph::{Builder, Closure, Id, Op};
 use crate::tensor::Tensor;
@@ -20,13 +21,20 @@ pub(super) struct Scope {
     captured: Vec<Id>,
     /// The node that stands here for each node of the enclosing scope that has been used.
     imported: HashMap<Id, Id>,
+    _listing: Listing,
 }
 
 impl Scope {
-    pub fn new(builder: Builder) -> Scope {
+    pub fn new(builder: Builder, mailbox: &Mailbox) -> Scope {
         static SERIAL: AtomicU64 = AtomicU64::new(1);
         let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
-        Scope { serial, builder, captured: Vec::new(), imported: HashMap::new() }
+        Scope {
+            serial,
+            builder,
+            captured: Vec::new(),
+            imported: HashMap::new(),
+            _listing: mailbox.list(serial),
+        }
     }
 
     /// The node that stands here for a node of the enclosing scope.
@@ -45,6 +53,9 @@ impl Scope {
 impl Trace {
     /// The position in the stack of the scope that made `tensor`.
     fn depth_of(&self, tensor: Tensor) -> Result<usize> {
+        if let Some(origin) = self.stands_in_at {
+            stray::report(tensor.scope, origin);
+        }
         match self.scopes.iter().rposition(|scope| scope.serial == tensor.scope) {
             Some(depth) => Ok(depth),
             None if tensor.scope == Tensor::POISONED.scope => refuse!(
@@ -124,7 +135,7 @@ fn open() -> Option<Unwind> {
     }
     current(|trace| {
         let builder = trace.builder().nested();
-        trace.scopes.push(Scope::new(builder));
+        trace.scopes.push(Scope::new(builder, &trace.mailbox));
         Unwind(depth)
     })
 }

@@ -41,7 +41,8 @@ use crate::record::{Value, reported};
 /// side. They never convert between tensor types, except from real to complex of the same precision.
 ///
 /// No operation returns an error or panics. The first bad one is recorded with its file and line, and the `call`
-/// that started the trace returns that error. A handle is good only in the trace, and the body, that made it.
+/// that started the trace returns that error. A handle is good only in the trace, and the body, that made it:
+/// using it on another thread, even to ask its shape, fails that trace.
 #[derive(Clone, Copy)]
 #[must_use = "an operation returns a new tensor and changes nothing"]
 pub struct Tensor {
@@ -87,9 +88,9 @@ impl Tensor {
 
 impl fmt::Debug for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.ty() {
-            Ok(ty) => write!(f, "Tensor({ty})"),
-            Err(_) => f.write_str("Tensor(not of this trace)"),
+        match self.ty_if_known() {
+            Some(ty) => write!(f, "Tensor({ty})"),
+            None => f.write_str("Tensor(not of this trace)"),
         }
     }
 }
