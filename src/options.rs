@@ -40,7 +40,8 @@ impl Options {
         Options { backend, ..self }
     }
 
-    /// The most threads that one call uses. 0, the default, means one for each core.
+    /// The most threads that one call uses. 0, the default, means one for each core of the process, also
+    /// where the calling thread is pinned to fewer.
     ///
     /// Only large operations use more than one, and results never depend on the number.
     pub fn threads(self, threads: usize) -> Options {
@@ -81,6 +82,8 @@ impl Options {
     }
 
     /// Makes `perf` show the machine code under this name, by adding it to `/tmp/perf-PID.map`. Only on Linux.
+    ///
+    /// The pages of such code stay mapped until the process ends, so that each address has one name.
     pub fn perf_name(self, name: &str) -> Options {
         Options { perf_name: Some(name.into()), ..self }
     }

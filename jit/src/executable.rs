@@ -1,7 +1,7 @@
 //! An image in executable memory.
 
 use std::mem::MaybeUninit;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use cranelift_jit::{BranchProtection, JITMemoryKind, JITMemoryProvider, SystemMemoryProvider};
 use gradlift_runtime::{Fault, linalg, math};
@@ -13,12 +13,18 @@ use crate::{CompileError, Image};
 const PAGE: usize = 4096;
 
 /// Pages of code. They are written first and made executable afterwards, and are never both.
-struct Pages(SystemMemoryProvider);
+struct Pages {
+    memory: SystemMemoryProvider,
+    /// Whether they stay mapped until the process ends.
+    kept: AtomicBool,
+}
 
 impl Drop for Pages {
     fn drop(&mut self) {
-        // SAFETY: only the executable that owns these pages points into them, and no call borrows it now.
-        unsafe { self.0.free_memory() }
+        if !*self.kept.get_mut() {
+            // SAFETY: only the executable that owns these pages points into them, and no call borrows it now.
+            unsafe { self.memory.free_memory() }
+        }
     }
 }
 
@@ -36,7 +42,7 @@ pub struct Executable {
     block_bytes: usize,
     parallel: bool,
     code_bytes: usize,
-    _pages: Pages,
+    pages: Pages,
 }
 
 impl Executable {
@@ -47,17 +53,17 @@ impl Executable {
     pub unsafe fn load(image: &Image) -> Result<Executable, CompileError> {
         let refused =
             |error: &dyn std::fmt::Display| CompileError::Backend(format!("cannot map the code: {error}"));
-        let mut pages = Pages(SystemMemoryProvider::new());
+        let mut pages = Pages { memory: SystemMemoryProvider::new(), kept: false.into() };
         let code =
-            pages.0.allocate(image.code.len(), 64, JITMemoryKind::Executable).map_err(|error| match error
-                .kind()
-            {
-                std::io::ErrorKind::OutOfMemory => CompileError::OutOfMemory(image.code.len()),
-                _ => refused(&error),
+            pages.memory.allocate(image.code.len(), 64, JITMemoryKind::Executable).map_err(|error| {
+                match error.kind() {
+                    std::io::ErrorKind::OutOfMemory => CompileError::OutOfMemory(image.code.len()),
+                    _ => refused(&error),
+                }
             })?;
         // SAFETY: the allocation is new, writable and as long as the code.
         unsafe { code.copy_from_nonoverlapping(image.code.as_ptr(), image.code.len()) };
-        pages.0.finalize(BranchProtection::None).map_err(|error| refused(&error))?;
+        pages.memory.finalize(BranchProtection::None).map_err(|error| refused(&error))?;
 
         let word =
             |bytes: &[u8]| u64::from_ne_bytes(std::array::from_fn(|k| bytes.get(k).copied().unwrap_or(0)));
@@ -82,7 +88,7 @@ impl Executable {
             block_bytes: image.block_bytes,
             parallel: image.parallel,
             code_bytes: image.code.len().next_multiple_of(PAGE),
-            _pages: pages,
+            pages,
         })
     }
 
@@ -95,6 +101,11 @@ impl Executable {
     /// The address and the length of each function.
     pub fn functions(&self) -> Vec<(usize, usize)> {
         self.functions.to_vec()
+    }
+
+    /// Leaves the code mapped when this is dropped, so that no other ever has its addresses.
+    pub fn keep_addresses(&self) {
+        self.pages.kept.store(true, Ordering::Relaxed);
     }
 
     /// The scratch memory that a run on this many threads needs.

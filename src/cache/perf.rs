@@ -13,6 +13,8 @@ impl Code {
         if !cfg!(target_os = "linux") || self.named.swap(true, Ordering::Relaxed) {
             return;
         }
+        // The map cannot say when a name ends, so an address must never get a second one.
+        machine.keep_addresses();
         let name = name.replace(char::is_control, " ");
         let line = |(address, len): (usize, usize)| format!("{address:x} {len:x} gradlift::{name}\n");
         let lines: String = machine.functions().into_iter().map(line).collect();

@@ -148,9 +148,16 @@ fn a_kernel_shows_its_insides() -> gradlift::Result<()> {
 #[cfg(target_os = "linux")]
 fn perf_is_told_the_name_when_asked() -> gradlift::Result<()> {
     jit(|x: Tensor| x + 0.40625).with(Options::new().perf_name("shift\nby")).call(0.0)?;
+    // The cache forgets code whose first call fails, which would free its addresses for the next.
+    for len in 2..10 {
+        let f = jit(|x: Tensor, i: Tensor| x.at(i) + 0.40625).with(Options::new().perf_name("dropped"));
+        assert!(f.call((vec![0.0; len], 99.0)).is_err());
+    }
     let path = format!("/tmp/perf-{}.map", std::process::id());
     let map = std::fs::read_to_string(&path).unwrap();
     std::fs::remove_file(path).unwrap();
     assert!(map.lines().any(|line| line.ends_with(" gradlift::shift by")), "{map}");
+    let addresses: std::collections::HashSet<_> = map.lines().map(|line| line.split(' ').next()).collect();
+    assert!(addresses.len() > 8 && addresses.len() == map.lines().count(), "{map}");
     Ok(())
 }
