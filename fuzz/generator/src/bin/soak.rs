@@ -1,11 +1,12 @@
 //! Checks many generated programs, and shrinks and prints those that fail.
 //!
 //! The programs run in child processes, so that a stray memory access is reported and shrunk like any
-//! failure.
+//! failure, and so that one which takes too long can be left.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Child, Command, ExitCode, Stdio};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use gradlift_generator::{Program, check, graph_of, listing, shrink};
@@ -14,9 +15,12 @@ const USAGE: &str = "\
 usage: soak COUNT [FIRST_SEED [MOST_FAILURES]]   check COUNT programs (from seed 0, until 10 have failed)
        soak --huge COUNT ..                      the same with programs of up to a million points, for threads
        soak --program HEX                        print and check one program
-       soak --explain HEX                        print its optimised graph and its loop nests";
+       soak --explain HEX                        print its optimised graph and its loop nests
+
+SOAK_SECONDS is the time limit of each program: 60 by default, and 600 for a huge one.";
 
 const HUGE: &str = "--huge";
+const FAILED: &str = "failed: ";
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -50,7 +54,10 @@ fn run(arguments: &[&str]) -> Result<bool> {
             (start.parse()?..end.parse()?).for_each(|seed| println!("{}", verdict(&program(size, seed))));
             Ok(true)
         }
-        ["--child", text] => Ok(check(&text.parse()?).is_ok()),
+        ["--child", text] => {
+            println!("{}", verdict(&text.parse()?));
+            Ok(true)
+        }
         [HUGE, count, ref rest @ ..] if rest.len() <= 2 => soak(HUGE, count, rest),
         [count, ref rest @ ..] if rest.len() <= 2 => soak("--any", count, rest),
         _ => Err("wrong arguments".into()),
@@ -64,9 +71,12 @@ fn program(size: &str, seed: u64) -> Program {
     (seed << 24..).map(Program::from_seed).find(Program::is_huge).expect("seeds do not run out")
 }
 
-/// The words that a program is counted under, with commas between them.
+/// The words that a program is counted under, with commas between them, or the law that it breaks.
 fn verdict(program: &Program) -> String {
-    let Ok(notes) = check(program) else { return "failed".into() };
+    let notes = match check(program) {
+        Ok(notes) => notes,
+        Err(failure) => return format!("{FAILED}{:?}", failure.law),
+    };
     let words = [
         (true, "passed"),
         (notes.faults, "raised an error on both back ends"),
@@ -79,59 +89,105 @@ fn verdict(program: &Program) -> String {
     words.iter().filter(|(holds, _)| *holds).map(|(_, word)| *word).collect::<Vec<_>>().join(",")
 }
 
-fn child(arguments: &[String]) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?);
-    command.arg("--child").args(arguments).stderr(Stdio::null());
-    Ok(command)
+/// What a child says of a program.
+#[derive(PartialEq)]
+enum Answer {
+    Passed(String),
+    Broke(String),
+    Crashed,
+    TimedOut,
+}
+
+/// A child that checks programs one after another. Dropping it ends it.
+struct Worker {
+    child: Child,
+    verdicts: Receiver<String>,
+}
+
+impl Worker {
+    fn spawn(arguments: &[String]) -> Result<Worker> {
+        let mut command = Command::new(std::env::current_exe()?);
+        let mut child =
+            command.arg("--child").args(arguments).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let lines = BufReader::new(child.stdout.take().ok_or("the child has no output")?).lines();
+        let (sender, verdicts) = channel();
+        std::thread::spawn(move || {
+            lines.map_while(std::io::Result::ok).try_for_each(|line| sender.send(line))
+        });
+        Ok(Worker { child, verdicts })
+    }
+
+    fn answer(&self, limit: Duration) -> Answer {
+        match self.verdicts.recv_timeout(limit) {
+            Ok(line) if line.starts_with(FAILED) => Answer::Broke(line),
+            Ok(line) => Answer::Passed(line),
+            Err(RecvTimeoutError::Disconnected) => Answer::Crashed,
+            Err(RecvTimeoutError::Timeout) => Answer::TimedOut,
+        }
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+fn time_limit(program: &Program) -> Result<Duration> {
+    Ok(match std::env::var("SOAK_SECONDS") {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds.parse()?)?,
+        Err(_) => Duration::from_secs(if program.is_huge() { 600 } else { 60 }),
+    })
 }
 
 fn soak(size: &str, count: &str, rest: &[&str]) -> Result<bool> {
     let first: u64 = rest.first().unwrap_or(&"0").parse()?;
     let seeds = first..first.saturating_add(count.parse()?);
     let most_failures: usize = rest.get(1).unwrap_or(&"10").parse()?;
-    // Shrinking provokes the same panic many times, and its message is in the report.
+    // The message of a panic is in the report.
     std::panic::set_hook(Box::new(|_| {}));
     let (start, mut shown) = (Instant::now(), Instant::now());
-    let (mut seed, mut failures, mut counts) = (seeds.start, 0, BTreeMap::<String, u64>::new());
-    while seed < seeds.end && failures < most_failures {
-        let mut worker =
-            child(&[size.into(), seed.to_string(), seeds.end.to_string()])?.stdout(Stdio::piped()).spawn()?;
-        let mut lines = BufReader::new(worker.stdout.take().ok_or("the child has no output")?).lines();
-        while let Some(line) = lines.next().transpose()?.filter(|line| line != "failed") {
-            line.split(',').for_each(|word| *counts.entry(word.into()).or_default() += 1);
-            seed += 1;
-            if shown.elapsed() > PROGRESS_EVERY {
-                shown = Instant::now();
-                eprintln!("{} programs, {failures} failed, {:.0?}", seed - seeds.start, start.elapsed());
+    let (mut end, mut failures, mut counts) = (seeds.start, 0, BTreeMap::<String, u64>::new());
+    let mut idle = None;
+    while end < seeds.end && failures < most_failures {
+        let (seed, program) = (end, program(size, end));
+        let spawn = || Worker::spawn(&[size.into(), seed.to_string(), seeds.end.to_string()]);
+        let (worker, limit) = (idle.take().map_or_else(spawn, Ok)?, time_limit(&program)?);
+        match worker.answer(limit) {
+            Answer::Passed(words) => {
+                words.split(',').for_each(|word| *counts.entry(word.into()).or_default() += 1);
+                idle = Some(worker);
+            }
+            Answer::TimedOut => {
+                println!("seed {seed}: no answer in {limit:?}\nreplay with: soak --program {program}\n");
+                *counts.entry("ran out of time".into()).or_default() += 1;
+            }
+            failure => {
+                drop(worker);
+                report(seed, &program, &failure, limit);
+                failures += 1;
             }
         }
-        worker.kill()?;
-        worker.wait()?;
-        if seed < seeds.end {
-            report(seed, program(size, seed))?;
-            (seed, failures) = (seed + 1, failures + 1);
+        end += 1;
+        if shown.elapsed() > PROGRESS_EVERY {
+            shown = Instant::now();
+            eprintln!("{} programs, {failures} failed, {:.0?}", end - seeds.start, start.elapsed());
         }
     }
-    println!("seeds {}..{seed}: {failures} failed, in {:.0?}", seeds.start, start.elapsed());
+    println!("seeds {}..{end}: {failures} failed, in {:.0?}", seeds.start, start.elapsed());
     counts.iter().for_each(|(word, count)| println!("{count:>9} {word}"));
     Ok(failures == 0)
 }
 
-/// Whether checking the program ends the process that does it.
-fn crashes(program: &Program) -> Result<bool> {
-    Ok(!matches!(child(&[program.to_string()])?.status()?.code(), Some(0 | 1)))
-}
-
-fn report(seed: u64, program: Program) -> Result<()> {
-    let (small, what) = if crashes(&program)? {
-        (shrink(&program, |other| crashes(other).unwrap_or(false)), "the process crashed".into())
-    } else {
-        let law = |program: &Program| check(program).err().map(|failure| failure.law);
-        let broken = law(&program);
-        let small = shrink(&program, |other| broken.is_some() && law(other) == broken);
-        let what = check(&small).err().map_or("it failed only once".into(), |failure| failure.to_string());
-        (small, what)
+fn report(seed: u64, program: &Program, failure: &Answer, limit: Duration) {
+    let fails_alike = |other: &Program| {
+        Worker::spawn(&[other.to_string()]).is_ok_and(|worker| worker.answer(limit) == *failure)
+    };
+    let small = shrink(program, fails_alike);
+    let what = match failure {
+        Answer::Crashed => "the process crashed".into(),
+        _ => check(&small).err().map_or("it failed only once".into(), |failure| failure.to_string()),
     };
     println!("seed {seed}: {what}\n{}replay with: soak --program {small}\n", listing(&small));
-    Ok(())
 }

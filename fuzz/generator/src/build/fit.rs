@@ -173,7 +173,8 @@ impl Site<'_> {
 
     /// `x` with at least this many axes.
     pub fn ranked(&mut self, mut x: Value, rank: usize) -> Value {
-        while x.rank() < rank {
+        // Counted beforehand, since in a trace that has failed every tensor has rank 0.
+        for _ in x.rank()..rank {
             let extent = self.tracer.program.extent(&mut self.dice);
             let extent = if extent.saturating_mul(x.size()) <= self.room() { extent } else { 1 };
             let shape = [vec![extent], x.shape()].concat();

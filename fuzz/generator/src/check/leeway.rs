@@ -45,8 +45,20 @@ pub struct Probe {
     direction: Option<f64>,
     /// Whether anything has been rounded otherwise yet.
     has_rounded: Cell<bool>,
-    /// The evaluation of a running sum, its largest operand so far, and its count of additions.
-    running: Cell<(u64, f64, f64)>,
+    /// Whether a product of finite numbers has overflowed yet. Fused into a sum, it would not have.
+    has_overflowed: Cell<bool>,
+    running: Cell<Running>,
+}
+
+/// What a running sum has met so far.
+#[derive(Clone, Copy, Default)]
+struct Running {
+    evaluation: u64,
+    additions: f64,
+    /// The largest finite operand.
+    size: f64,
+    /// The magnitudes of the finite terms, added up.
+    reach: f64,
 }
 
 fn has_droppable_zeros(graph: &Graph) -> bool {
@@ -73,6 +85,7 @@ impl Probe {
             dice: RefCell::new(Dice(number)),
             direction: [(0, 1.0), (1, -1.0), (5, 1.0)].iter().find(|way| way.0 == number).map(|way| way.1),
             has_rounded: Cell::new(false),
+            has_overflowed: Cell::new(false),
             running: Cell::default(),
         };
         interpret_adjusted(graph, inputs, &probe)
@@ -115,10 +128,32 @@ impl Probe {
         self.rounded(value, size, ulps, elem)
     }
 
+    /// One addition of a running sum, whose operands are the sum so far and the next term.
+    fn running_sum(&self, evaluation: u64, value: f64, elem: Elem, operands: &[f64]) -> f64 {
+        let [before, term] = [operands[0], operands[1]].map(|x| if x.is_finite() { x.abs() } else { 0.0 });
+        let fresh = Running { evaluation, reach: before, ..Running::default() };
+        let so_far = Some(self.running.get()).filter(|sum| sum.evaluation == evaluation).unwrap_or(fresh);
+        let (additions, size) = (so_far.additions + 1.0, so_far.size.max(before).max(term));
+        self.running.set(Running { evaluation, additions, size, reach: so_far.reach + term });
+        // The interpreter adds `f32` in `f64`. Others may have overflowed before an infinity of the other sign came.
+        if operands[1].is_infinite() && so_far.reach > limits(elem).2 && self.coin() {
+            return f64::NAN;
+        }
+        self.rounded(value, size, 2.0 + additions.sqrt(), elem)
+    }
+
     fn float(&self, op: &Op, evaluation: u64, value: f64, elem: Elem, operands: &[f64]) -> f64 {
         let drops = self.drops_zeros && value.is_nan() && operands.contains(&0.0);
         let underflows = value == 0.0 && operands.iter().all(|x| x.is_normal());
+        let overflows =
+            *op == Op::Binary(Binary::Mul) && value.is_infinite() && operands.iter().all(|x| x.is_finite());
+        self.has_overflowed.set(self.has_overflowed.get() || overflows);
         match op {
+            Op::Reduce(Reduction::Sum, _)
+                if self.has_overflowed.get() && value.is_nan() && !operands.iter().any(|x| x.is_nan()) =>
+            {
+                self.either_sign(f64::INFINITY)
+            }
             Op::Cast | Op::Binary(Binary::Mul | Binary::Div)
                 if underflows && self.rounding == Rounding::All =>
             {
@@ -137,11 +172,7 @@ impl Probe {
                 self.sum(value, sizes, elem)
             }
             Op::CumSum(_) | Op::Scatter(_, Combine::Add) => {
-                let (last, size, count) = self.running.get();
-                let (size, count) = if last == evaluation { (size, count + 1.0) } else { (0.0, 1.0) };
-                let size = operands.iter().filter(|x| x.is_finite()).fold(size, |size, x| x.abs().max(size));
-                self.running.set((evaluation, size, count));
-                self.rounded(value, size, 2.0 + count.sqrt(), elem)
+                self.running_sum(evaluation, value, elem, operands)
             }
             Op::Reduce(..) | Op::Binary(Binary::Max | Binary::Min) if value == 0.0 => self.either_sign(value),
             Op::Binary(Binary::CopySign) if operands[1].is_nan() => self.either_sign(value),
