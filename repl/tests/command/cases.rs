@@ -1,14 +1,19 @@
 //! The programs in `tests/cases`, on both back ends. Their expected values come from JAX and mpmath, and
 //! those of `siblings`, which vary the edge cases and errors, from formulas, NumPy and mpmath.
 
+use std::path::Path;
+
 use serde_json::Value;
 
-use crate::harness::{agrees, run};
+use crate::harness::{agrees, run, spawn};
 
 /// What is wrong with the answer to a case, if anything.
 fn fault(case: &Value, backend: &str) -> Option<String> {
     let code = case["code"].as_str().unwrap();
-    let answer = run(&["eval", code, "--json", "--backend", backend]);
+    let arguments = ["eval", code, "--json", "--backend", backend];
+    // Only a process of its own can have the folder of the cases as its working one.
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
+    let answer = if code.contains("load(") { spawn(&folder, &arguments, "") } else { run(&arguments) };
     let right = match case["error"].as_array() {
         Some(words) => {
             // The echo of the source names nothing.
@@ -47,4 +52,4 @@ macro_rules! case_files {
         }
     )*};
 }
-case_files!(core, edges, errors, programs, siblings, transforms);
+case_files!(conditioning, core, edges, errors, faults, programs, siblings, transforms);
