@@ -22,7 +22,7 @@
 //!
 //! - Arguments and results are [`Tree`]s: tuples, lists and your own structs.
 //! - Branches and loops that run in the compiled code are [`cond`], [`scan`], [`repeat`] and [`while_loop`].
-//! - For a hot loop, [`compile`](Jit::compile) a [`Kernel`], which runs on your own buffers and allocates nothing.
+//! - For a hot loop, [`compile`](Jit::compile) a [`Kernel`], which runs on your own buffers.
 //! - [`Options`] choose the back end, the threads and the checks; [`cache`] bounds the memory that code takes.
 //! - [`interop`] has the cargo features for other crates' arrays and solvers.
 //!

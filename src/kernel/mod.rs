@@ -104,7 +104,7 @@ impl Kernel {
         Ok(Kernel::new(Arc::new(program), code))
     }
 
-    /// Scratch memory with which even the first [`run`](Kernel::run) allocates nothing.
+    /// Scratch memory with which even the first [`run`](Kernel::run) need not grow it.
     #[track_caller]
     pub fn scratch(&self) -> Result<Scratch> {
         let mut scratch = Scratch::new();
@@ -113,7 +113,7 @@ impl Kernel {
 
     /// Reads `inputs` and writes `outputs`, after checking their types and lengths.
     ///
-    /// Unless an operation is large enough for threads or a library's matrix product, machine code that is given
+    /// Unless an operation is large enough for threads or for packing a matrix, machine code that is given
     /// scratch memory of its size takes no lock and allocates nothing. After an error the outputs are unspecified.
     #[inline(always)]
     #[track_caller]

@@ -1,7 +1,8 @@
 //! Random numbers from keys.
 //!
 //! A key is a tensor of type `i64[2]`, so it passes through loops and `vmap` like any other. Equal keys give equal
-//! draws: [`split`] a key for each use. Keys and uniform draws are JAX's, bit for bit. Draws have no derivative.
+//! draws: [`split`] a key for each use. Keys and uniform draws are those of JAX in its 64-bit mode, bit for bit.
+//! Draws have no derivative.
 
 use gradlift_runtime::{DType, Result};
 
