@@ -43,8 +43,16 @@ mod tests {
 
     #[test]
     fn every_truncation_and_every_flipped_bit_is_refused() {
-        let image =
-            Image { code: vec![7; 20], functions: vec![(0, 20)], pool: vec![1, 2], ..Image::default() };
+        let image = Image {
+            isa: gradlift_runtime::math::Isa::Portable,
+            code: vec![7; 20],
+            functions: vec![(0, 20)],
+            links: Vec::new(),
+            pool: vec![1, 2],
+            shared_bytes: 0,
+            block_bytes: 0,
+            parallel: false,
+        };
         let file = encode(b"key", &image);
         assert_eq!(decode(&file), Some((&b"key"[..], image)));
         for len in 0..file.len() {

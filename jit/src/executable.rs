@@ -4,10 +4,10 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cranelift_jit::{BranchProtection, JITMemoryKind, JITMemoryProvider, SystemMemoryProvider};
-use gradlift_runtime::{Fault, linalg, math};
+use gradlift_runtime::{Fault, linalg};
 
 use crate::frame::{self, Entry, Frame, Link};
-use crate::{CompileError, Image};
+use crate::{CompileError, Image, helpers};
 
 /// The size of a page where pages are smallest, for accounting.
 const PAGE: usize = 4096;
@@ -49,7 +49,7 @@ impl Executable {
     /// Copies the code to executable memory and links it.
     ///
     /// # Safety
-    /// The image came from [`compile`](crate::compile) of this version, for this [`target`](crate::target).
+    /// The image came from [`compile`](crate::compile) of this version, for a [`Target`](crate::Target) of this CPU.
     pub unsafe fn load(image: &Image) -> Result<Executable, CompileError> {
         let refused =
             |error: &dyn std::fmt::Display| CompileError::Backend(format!("cannot map the code: {error}"));
@@ -75,7 +75,10 @@ impl Executable {
             Link::Matmul(slot) => linalg::product_kernel(slot) as usize,
             Link::Linalg => linalg::run as *const () as usize,
             Link::Parallel => frame::parallel as *const () as usize,
-            Link::Math(slot) => math::Isa::chosen().table()[slot],
+            Link::Math(slot) => image.isa.table()[slot],
+            Link::InPlace => helpers::in_place as *const () as usize,
+            Link::Divide => helpers::divide as *const () as usize,
+            Link::Report => helpers::report as *const () as usize,
             Link::Function(number) => functions[number].0,
         };
         Ok(Executable {

@@ -28,6 +28,10 @@ pub enum Link {
     Math(usize),
     /// The kernel's own function of this number.
     Function(usize),
+    /// The functions of these names in `helpers`.
+    InPlace,
+    Divide,
+    Report,
 }
 
 /// The state of one run.

@@ -1,12 +1,15 @@
 //! A compiled kernel as plain data, and its encoding.
 
-use gradlift_runtime::{linalg, math};
+use gradlift_runtime::linalg;
+use gradlift_runtime::math::{Isa, Routine};
 
 use crate::frame::Link;
 
 /// Machine code without relocations, its constants and its memory needs.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Image {
+    /// That of the routines which it calls.
+    pub(crate) isa: Isa,
     pub(crate) code: Vec<u8>,
     /// The offset and the length of each function. The first is the entry point.
     pub(crate) functions: Vec<(usize, usize)>,
@@ -23,8 +26,13 @@ pub struct Image {
 impl Image {
     /// The image as little-endian 64-bit numbers, each list after its length, and then the code and the pool.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut numbers =
-            vec![self.shared_bytes, self.block_bytes, self.parallel.into(), self.functions.len()];
+        let mut numbers = vec![
+            self.isa as usize,
+            self.shared_bytes,
+            self.block_bytes,
+            self.parallel.into(),
+            self.functions.len(),
+        ];
         numbers.extend(self.functions.iter().flat_map(|&(offset, len)| [offset, len]));
         numbers.push(self.links.len());
         numbers.extend(self.links.iter().flat_map(|link| match *link {
@@ -34,6 +42,9 @@ impl Image {
             Link::Parallel => [3, 0],
             Link::Math(slot) => [4, slot],
             Link::Function(number) => [5, number],
+            Link::InPlace => [6, 0],
+            Link::Divide => [7, 0],
+            Link::Report => [8, 0],
         }));
         numbers.extend([self.code.len(), self.pool.len()]);
         let header = numbers.into_iter().flat_map(|number| (number as u64).to_le_bytes());
@@ -47,6 +58,7 @@ impl Image {
             bytes = rest;
             usize::try_from(u64::from_le_bytes(*first)).ok()
         };
+        let isa = Isa::ALL.get(number()?).copied().filter(|isa| isa.is_available())?;
         let (shared_bytes, block_bytes, parallel) =
             (number()?, number()?, number().filter(|&flag| flag < 2)? == 1);
         let functions: Vec<_> =
@@ -56,8 +68,11 @@ impl Image {
             (1, slot) if slot < linalg::PRODUCT_SLOTS => Some(Link::Matmul(slot)),
             (2, 0) => Some(Link::Linalg),
             (3, 0) => Some(Link::Parallel),
-            (4, slot) if slot < math::Routine::SLOTS => Some(Link::Math(slot)),
+            (4, slot) if slot < Routine::SLOTS => Some(Link::Math(slot)),
             (5, function) if function < functions.len() => Some(Link::Function(function)),
+            (6, 0) => Some(Link::InPlace),
+            (7, 0) => Some(Link::Divide),
+            (8, 0) => Some(Link::Report),
             _ => None,
         });
         let links = links.collect::<Option<_>>()?;
@@ -68,6 +83,7 @@ impl Image {
         };
         let whole = pool.len() == pool_len && !functions.is_empty() && functions.iter().all(inside);
         whole.then(|| Image {
+            isa,
             code: code.into(),
             functions,
             links,

@@ -8,20 +8,25 @@
 //! | `lower` | each region of it | a flow of values, in which movement is strides |
 //! | `schedule` | the flows | the `loops` IR: fused nests, calls to routines, and bands of them |
 //! | `memory` | the loop IR | an offset in one scratch arena for each buffer |
-//! | `emit` | both | Cranelift IR, and machine code; `wide` assembles 256-bit innermost loops |
+//! | `vectorise` | each run of nests | a function of the `vector` IR |
+//! | `backend` | all of these | machine code: by Cranelift, and by `x86` for vectors that are too wide for it |
+//!
+//! Each of them reads what it needs to know of the CPU from a [`Target`].
 
-mod emit;
+mod backend;
 pub mod entry;
 mod executable;
 mod frame;
-mod host;
+mod helpers;
 mod image;
 mod loops;
 mod lower;
 mod memory;
 mod schedule;
+mod target;
 mod unroll;
-mod wide;
+mod vector;
+mod vectorise;
 
 use std::fmt;
 use std::time::{Duration, Instant};
@@ -32,12 +37,15 @@ use gradlift_trace::graph::Graph;
 pub use cranelift_codegen::VERSION as CRANELIFT_VERSION;
 pub use executable::Executable;
 pub use image::Image;
+pub use target::Target;
 
 /// The choices that change the generated code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Settings {
     /// Whether no value is NaN or infinite, and the sign of zero does not matter.
     pub assume_finite: bool,
+    /// The machine.
+    pub target: Target,
 }
 
 /// Why a graph could not be compiled.
@@ -70,6 +78,8 @@ pub type Timings = Vec<(&'static str, Duration)>;
 pub struct Listing {
     /// The loop IR.
     pub loops: String,
+    /// The vector IR.
+    pub vectors: String,
     /// Cranelift's IR.
     pub clif: String,
     /// The machine instructions.
@@ -88,11 +98,6 @@ pub fn explain(graph: &Graph, settings: Settings) -> Result<Listing, CompileErro
     let mut listing = Listing::default();
     run_stages(graph, settings, Some(&mut listing))?;
     Ok(listing)
-}
-
-/// The architecture and the CPU features that code is generated for.
-pub fn target() -> &'static str {
-    host::host().map_or("unsupported", |host| &host.name)
 }
 
 /// A forecast of the memory that scheduling and planning an unrolled graph take. A tensor costs more than a scalar,
@@ -115,7 +120,7 @@ fn run_stages(
     finished("unroll");
 
     headroom::ensure(schedule_bytes(&unrolled));
-    let program = schedule::schedule(&unrolled);
+    let program = schedule::schedule(&unrolled, settings.target);
     drop(unrolled);
     debug_assert_eq!(loops::verify(&program), Ok(()));
     if let Some(listing) = &mut listing {
@@ -127,7 +132,7 @@ fn run_stages(
     let layout = memory::plan(&program)?;
     finished("plan memory");
 
-    let image = emit::emit(host::host()?, program, &layout, listing)?;
+    let image = backend::cranelift::emit(program, &layout, listing)?;
     finished("generate code");
     Ok((image, timings))
 }

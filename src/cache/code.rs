@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use gradlift_jit::{CompileError, Executable, Settings, Timings};
+use gradlift_jit::{CompileError, Executable, Settings, Target, Timings};
 use gradlift_runtime::{Error, ErrorKind, Result};
 use gradlift_trace::graph::{Graph, Id, Node, Op, Type};
 use hashbrown::DefaultHashBuilder;
@@ -24,8 +24,9 @@ pub(crate) struct Key {
 impl Key {
     pub fn new(mut graph: Vec<u8>, options: &Options) -> Key {
         static HASHER: LazyLock<DefaultHashBuilder> = LazyLock::new(DefaultHashBuilder::default);
+        static TARGET: LazyLock<String> = LazyLock::new(|| Target::host().name());
         if options.backend == Backend::Jit {
-            graph.extend(gradlift_jit::target().bytes());
+            graph.extend(TARGET.bytes());
         }
         graph.extend([options.backend as u8, options.assume_finite.into()]);
         Key { hash: HASHER.hash_one(&graph), bytes: graph.into() }
@@ -56,7 +57,7 @@ pub(crate) struct Code {
 impl Code {
     /// Loads the code from `disk`, or else compiles it and leaves it there.
     pub fn build(key: &Key, graph: Graph, options: &Options, disk: Option<&Disk>) -> Result<Code> {
-        let settings = Settings { assume_finite: options.assume_finite };
+        let settings = Settings { assume_finite: options.assume_finite, target: Target::host() };
         let (used, named) = (false.into(), false.into());
         let mut code =
             Code { graph, machine: None, settings, timings: Timings::new(), from_disk: false, used, named };

@@ -43,10 +43,16 @@ impl Kernel {
         gradlift_trace::formula::formulas(&self.code.graph, &names)
     }
 
-    /// The fused loop nests. This and the next three compile the graph again.
+    /// The fused loop nests. This and the next four compile the graph again.
     #[track_caller]
     pub fn loops(&self) -> Result<String> {
         self.listing().map(|listing| listing.loops)
+    }
+
+    /// Those nests as vector loops, with the width of their vectors.
+    #[track_caller]
+    pub fn vector_loops(&self) -> Result<String> {
+        self.listing().map(|listing| listing.vectors)
     }
 
     /// The Cranelift IR.

@@ -1,6 +1,6 @@
 //! What a step reads and writes, for the passes that reorder steps or plan their memory.
 
-use super::{Access, Atom, Expr, Mode, Place, Program, Reg, Step};
+use super::{Access, Atom, Expr, Mode, Nest, Place, Program, Reg, Step};
 
 /// How a step touches a place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +24,10 @@ pub enum Effect<'s> {
 }
 
 impl Step {
+    pub fn as_nest(&self) -> Option<&Nest> {
+        if let Step::Nest(nest) = self { Some(nest) } else { None }
+    }
+
     /// The lists of steps directly inside this one.
     pub fn bodies(&self) -> impl Iterator<Item = &Vec<Step>> {
         let bodies = match self {

@@ -10,8 +10,11 @@ mod verify;
 
 use gradlift_runtime::linalg::Plan;
 use gradlift_runtime::math::Routine;
-use gradlift_trace::graph::{Binary, Elem, Reduction, Scalar, Shape, Site, Unary};
+use gradlift_runtime::math::recipe::Recipe;
+use gradlift_trace::graph::{Binary, Elem, Func, Reduction, Scalar, Shape, Site, Unary};
 use smallvec::SmallVec;
+
+use crate::Target;
 
 pub use effects::{Effect, Use};
 pub use verify::verify;
@@ -51,6 +54,7 @@ pub fn reach(shape: &[usize], strides: &[isize]) -> (isize, isize) {
 /// A whole kernel.
 #[derive(Default)]
 pub struct Program {
+    pub target: Target,
     pub steps: Vec<Step>,
     /// The type of each register.
     pub regs: Vec<Elem>,
@@ -159,7 +163,7 @@ impl From<Place> for Access {
     }
 }
 
-/// An elementwise operation of a few instructions.
+/// An elementwise operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Calc {
     Unary(Unary),
@@ -167,6 +171,8 @@ pub enum Calc {
     Binary(Binary),
     Select,
     Cast,
+    /// A math function that a nest computes itself.
+    Math(Func),
     /// The flooring division of integers, which fails for a zero divisor.
     Divide(Site),
     /// An index made non-negative, which fails outside `-len..len`.
@@ -179,6 +185,25 @@ pub enum Calc {
 impl Calc {
     pub fn can_fail(self) -> bool {
         matches!(self, Calc::Divide(_) | Calc::Index { .. })
+    }
+
+    /// About how many instructions it takes on one vector.
+    pub fn instructions(self) -> usize {
+        match self {
+            Calc::Math(func) => func.recipe(false).map_or(1, Recipe::instructions),
+            Calc::Divide(_) => 16,
+            Calc::Index { .. } => 6,
+            Calc::Unary(_) | Calc::Binary(_) | Calc::Select | Calc::Cast => 1,
+        }
+    }
+
+    /// About how many registers it needs besides that of its result.
+    pub fn temporaries(self) -> usize {
+        match self {
+            Calc::Math(_) => std::env::var("TEMPS").map_or(2, |text| text.parse().unwrap()),
+            Calc::Divide(_) | Calc::Index { .. } => 2,
+            Calc::Unary(_) | Calc::Binary(_) | Calc::Select | Calc::Cast => 0,
+        }
     }
 }
 
@@ -242,6 +267,26 @@ impl Nest {
         let store = Store { access: to.into(), value: 0, mode: Mode::Set };
         Nest { extents: extents.into(), exprs: vec![(expr, elem)], stores: vec![store], ..Nest::default() }
     }
+
+    /// The nest that sets each element of one of this nest's reductions to the identity.
+    pub fn starting(&self, store: &Store) -> Nest {
+        let Mode::Reduce { kind, .. } = store.mode else { unreachable!("only a reduction has an identity") };
+        let (place, elem) = (&store.access.place, self.exprs[store.value].1);
+        let extents = self.extents.iter().zip(&place.at.strides);
+        let extents: Shape = extents.map(|(&extent, &stride)| if stride == 0 { 1 } else { extent }).collect();
+        Nest::assign(&extents, place.clone(), Expr::Scalar(Atom::Const(identity(kind, elem))), elem)
+    }
+
+    pub fn loads(&self) -> impl Iterator<Item = &Access> {
+        self.exprs
+            .iter()
+            .filter_map(|(expr, _)| if let Expr::Load(access) = expr { Some(access) } else { None })
+    }
+
+    /// About how many instructions it takes for one vector of points.
+    pub fn instructions(&self) -> usize {
+        self.exprs.iter().map(|(expr, _)| expr.instructions()).sum::<usize>() + self.stores.len()
+    }
 }
 
 /// A value at each point of a nest.
@@ -251,6 +296,17 @@ pub enum Expr {
     Load(Access),
     Iota(Affine),
     Calc(Calc, SmallVec<[usize; 3]>),
+}
+
+impl Expr {
+    /// About how many instructions it takes on one vector.
+    pub fn instructions(&self) -> usize {
+        match self {
+            Expr::Scalar(_) => 0,
+            Expr::Load(_) | Expr::Iota(_) => 1,
+            Expr::Calc(calc, _) => calc.instructions(),
+        }
+    }
 }
 
 /// What a nest does with an expression at each point.

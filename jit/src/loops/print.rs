@@ -50,6 +50,7 @@ impl Display for Calc {
             Calc::Binary(op) => f.write_str(&lower_case(op)),
             Calc::Select => f.write_str("select"),
             Calc::Cast => f.write_str("cast"),
+            Calc::Math(func) => f.write_str(&lower_case(func)),
             Calc::Divide(_) => f.write_str("floor_div"),
             Calc::Index { len, .. } => write!(f, "index<{len}>"),
         }

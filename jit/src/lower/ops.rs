@@ -42,6 +42,9 @@ impl Lowering<'_> {
     pub(super) fn math(&mut self, func: Func, args: &[Id], ty: &Type) -> View {
         let (views, order) = self.varying(args, &ty.shape);
         let domain = Type { elem: ty.elem, shape: extents(&ty.shape, &order) };
+        if !order.is_empty() && self.program.target.inlines(func, ty.elem, domain.count()) {
+            return self.calc(Calc::Math(func), args, ty);
+        }
         let kind = match order[..] {
             [] => Kind::Call(func, views.iter().map(|view| self.operand(view, &[])).collect()),
             _ => Kind::Map(func, views.into_iter().map(|view| self.contiguous(view, &domain)).collect()),

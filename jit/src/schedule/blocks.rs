@@ -10,8 +10,6 @@ use crate::loops::{
     Atom, Band, Buf, Calc, Chunks, Effect, Expr, Home, Mode, Nest, Place, Program, Step, identity, points,
 };
 
-/// The bytes that one block may touch.
-const BLOCK_BYTES: usize = 32 << 10;
 /// The fewest points that a step does per block, so that starting it costs little beside them.
 const BLOCK_POINTS: usize = 128;
 /// The fewest rows per block for a matrix product, which works on several rows at once.
@@ -96,7 +94,7 @@ fn rows_by_buffer(program: &Program, members: &[Step], extent: usize) -> BTreeMa
 fn block_rows(program: &Program, members: &[Step], buffers: &BTreeMap<Buf, Rows>, extent: usize) -> usize {
     let bytes =
         buffers.iter().map(|(&buf, rows)| rows.touched.saturating_mul(program.buffer(buf).elem.size()));
-    let fitting = BLOCK_BYTES / bytes.fold(0, usize::saturating_add).max(8);
+    let fitting = program.target.cache_bytes / bytes.fold(0, usize::saturating_add).max(8);
     let widest = members.iter().map(|step| points(step.domain()) / extent).max().unwrap_or(1);
     let products =
         members.iter().any(|step| matches!(step, Step::Product(product) if product.extents.len() == 3));
@@ -123,7 +121,7 @@ fn chunk_rows(members: &[Step], extent: usize, block: usize, totals: usize) -> O
                 if fails || collides {
                     return None;
                 }
-                nest.exprs.len() + nest.stores.len()
+                nest.instructions()
             }
             Step::Map(_) => 24,
             // The library shares a lone product among threads itself.

@@ -17,14 +17,15 @@ mod usage;
 
 use gradlift_trace::graph::{Binary, Graph, Type};
 
+use crate::Target;
 use crate::loops::{Access, Affine, Atom, Buf, Calc, Expr, Home, Mode, Nest, Place, Program, Step};
 use crate::lower::flow::{Flow, Indexed, Kind, Source, Val, View};
 use crate::lower::{Binding, Dest, lower};
 use usage::Usage;
 
 /// The program that computes an unrolled graph from and to the caller's buffers.
-pub fn schedule(graph: &Graph) -> Program {
-    let mut program = Program::default();
+pub fn schedule(graph: &Graph, target: Target) -> Program {
+    let mut program = Program { target, ..Program::default() };
     let mut numbers = 0..;
     let mut buffer = |ty: &Type| {
         let number = numbers.next().expect("numbers do not run out");

@@ -71,7 +71,9 @@ pub fn stored(flow: &Flow, usage: &Usage, group_of: &[u32]) -> Vec<bool> {
                 costs[val.index()] = Cost { operations: 0, streams: stream.into() };
                 continue;
             }
-            Kind::Calc(Calc::Unary(Unary::Sqrt) | Calc::Binary(Binary::Div), _) => PROHIBITIVE,
+            Kind::Calc(Calc::Unary(Unary::Sqrt) | Calc::Binary(Binary::Div) | Calc::Math(_), _) => {
+                PROHIBITIVE
+            }
             Kind::Calc(calc, args) if !calc.can_fail() => {
                 let distinct = args.iter().enumerate().filter(|&(k, arg)| !args[..k].contains(arg));
                 distinct.map(|(_, arg)| costs[arg.index()]).fold(

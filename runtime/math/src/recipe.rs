@@ -75,6 +75,15 @@ pub struct Recipe {
     pub result: usize,
 }
 
+impl Recipe {
+    /// How many of its operations compute something.
+    pub fn instructions(&self) -> usize {
+        let computes =
+            |operation: &&Operation| !matches!(operation, Operation::Operand(_) | Operation::Constant(_));
+        self.operations.iter().filter(computes).count()
+    }
+}
+
 thread_local! {
     static RECORDING: RefCell<Recipe> = RefCell::default();
 }

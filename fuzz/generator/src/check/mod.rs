@@ -15,7 +15,7 @@ use gradlift_trace::{optimise, unsimplified};
 
 use crate::build::{Tracer, recorded};
 use crate::{Program, data};
-use leeway::{Outcome, Reference, Rounding, are_identical};
+use leeway::{Outcome, Reference, Rounding};
 
 /// Length matters only to the back end, so a program that is larger than this is only compiled and
 /// interpreted.
@@ -125,10 +125,7 @@ fn check_laws(program: &Program) -> Result<Notes, Failure> {
     let as_traced = traced(&tracer, arguments)?;
     let graph = optimise(&as_traced, false).canonical().graph;
     let simplified = reference(&graph);
-    let compiled = native::run(&graph, inputs, &mut notes)?;
-    simplified.allows(&compiled, Rounding::Sums).map_err(Law::CompiledAgrees.broken())?;
-    notes.faults = compiled.is_err();
-    notes.needs_leeway = !are_identical(&graph, &simplified.outcome, &compiled);
+    native::check(&simplified, &mut notes)?;
     if program.size() > MOST_FOR_GRAPH_LAWS {
         return Ok(notes);
     }

@@ -2,10 +2,10 @@
 
 use std::sync::atomic::AtomicBool;
 
-use gradlift_jit::{Executable, Image, Settings};
+use gradlift_jit::{Executable, Image, Settings, Target};
 use gradlift_trace::graph::{Elem, Graph, Type};
 
-use super::leeway::{Outcome, are_identical};
+use super::leeway::{Outcome, Reference, Rounding, are_identical};
 use super::{Failure, Law, Notes};
 use crate::{Guarded, Placement};
 
@@ -27,18 +27,37 @@ fn decoded(ty: &Type, bytes: &[u8]) -> Vec<u64> {
     }
 }
 
+/// Compares the interpreter's outcome with that of machine code at each width that this CPU has.
+pub fn check(reference: &Reference<'_>, notes: &mut Notes) -> Result<(), Failure> {
+    Target::widths().try_for_each(|target| {
+        let at_width = |failure: Failure| Failure {
+            detail: format!("with vectors of {} bits, {}", target.vector_bits(), failure.detail),
+            ..failure
+        };
+        let compiled = run(reference.graph, reference.inputs, target, notes).map_err(at_width)?;
+        reference
+            .allows(&compiled, Rounding::Sums)
+            .map_err(Law::CompiledAgrees.broken())
+            .map_err(at_width)?;
+        notes.faults |= compiled.is_err();
+        notes.needs_leeway |= !are_identical(reference.graph, &reference.outcome, &compiled);
+        Ok(())
+    })
+}
+
 /// The outcome of an optimised graph's machine code, which is the same wherever its memory lies and on
 /// however many threads it runs.
-pub fn run(graph: &Graph, inputs: &[Vec<u64>], notes: &mut Notes) -> Result<Outcome, Failure> {
-    let (image, _) = gradlift_jit::compile(graph, Settings::default()).map_err(Law::Compiles.broken())?;
+fn run(graph: &Graph, inputs: &[Vec<u64>], target: Target, notes: &mut Notes) -> Result<Outcome, Failure> {
+    let (image, _) = gradlift_jit::compile(graph, Settings { target, ..Settings::default() })
+        .map_err(Law::Compiles.broken())?;
     Law::Compiles.require(
         Image::from_bytes(&image.to_bytes()).as_ref() == Some(&image),
         "its image does not decode",
     )?;
     // SAFETY: the image was compiled just now, in this process.
     let code = unsafe { Executable::load(&image) }.map_err(Law::Compiles.broken())?;
-    notes.is_split = code.functions().len() > 1;
-    notes.uses_threads = code.scratch_bytes(2) > code.scratch_bytes(1);
+    notes.is_split |= code.functions().len() > 1;
+    notes.uses_threads |= code.scratch_bytes(2) > code.scratch_bytes(1);
 
     let bytes: Vec<_> = graph.inputs().iter().zip(inputs).map(|(ty, bits)| encoded(ty, bits)).collect();
     let first = run_once(graph, &code, &bytes, Placement::End, 1)?;

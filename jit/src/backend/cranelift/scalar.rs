@@ -1,14 +1,12 @@
-//! The elementwise operations, on a scalar or on one 128-bit vector.
-//!
-//! A scalar truth value is a byte, 0 or 1. In a vector it is a lane of all zeros or all ones.
+//! The elementwise operations on scalars. A truth value is a byte, 0 or 1.
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, Value, types};
-use gradlift_trace::graph::{Binary, Elem, Reduction, Scalar, Site, Unary};
+use cranelift_codegen::ir::{self, InstBuilder, Value, types};
+use gradlift_trace::graph::{Binary, Elem, Scalar, Site, Unary};
 
 use super::{Emitter, scalar_type};
 use crate::frame::Cause;
-use crate::loops::{Calc, combiner};
+use crate::loops::Calc;
 
 impl Emitter<'_, '_> {
     /// `calc` on scalars. `from` is the type of the first operand and `to` that of the result.
@@ -18,46 +16,15 @@ impl Emitter<'_, '_> {
             Calc::Binary(op) => self.binary(op, args[0], args[1]),
             Calc::Select => self.b.ins().select(args[0], args[1], args[2]),
             Calc::Cast => self.cast(args[0], from, to),
+            Calc::Math(func) => unreachable!("{func:?} of a scalar is a call"),
             Calc::Divide(site) => self.floor_divide(args[0], args[1], site),
             Calc::Index { len, site } => self.index(args[0], from, len, site),
         }
     }
 
-    pub(super) fn bitcast(&mut self, ty: ir::Type, value: Value) -> Value {
-        if self.type_of(value) == ty {
-            return value;
-        }
-        self.b.ins().bitcast(ty, MemFlagsData::new().with_endianness(ir::Endianness::Little), value)
-    }
-
-    /// A vector with these bits in each lane.
-    pub(super) fn vector_constant(&mut self, ty: ir::Type, bits: u64) -> Value {
-        let lane = &bits.to_le_bytes()[..ty.lane_type().bytes() as usize];
-        let constant = self.b.func.dfg.constants.insert(lane.repeat(ty.lane_count() as usize).into());
-        self.b.ins().vconst(ty, constant)
-    }
-
-    /// A vector with only the sign bit of each lane set, or with all the others.
-    fn sign_mask(&mut self, ty: ir::Type, sign: bool) -> Value {
-        let bit = 1 << (ty.lane_bits() - 1);
-        self.vector_constant(ty, if sign { bit } else { bit - 1 })
-    }
-
-    /// Lane by lane, `a` where `mask` is set and `b` elsewhere.
-    pub(super) fn blend(&mut self, mask: Value, a: Value, b: Value) -> Value {
-        let mask = self.bitcast(self.type_of(a), mask);
-        self.b.ins().bitselect(mask, a, b)
-    }
-
-    pub(super) fn unary(&mut self, op: Unary, x: Value) -> Value {
-        let ty = self.type_of(x);
-        let float = ty.lane_type().is_float();
+    fn unary(&mut self, op: Unary, x: Value) -> Value {
+        let float = self.type_of(x).is_float();
         match op {
-            // A mask from memory is one instruction, where Cranelift would build it with two more.
-            Unary::Neg | Unary::Abs if float && ty.is_vector() => {
-                let mask = self.sign_mask(ty, op == Unary::Neg);
-                if op == Unary::Neg { self.b.ins().bxor(x, mask) } else { self.b.ins().band(x, mask) }
-            }
             Unary::Neg if float => self.b.ins().fneg(x),
             Unary::Abs if float => self.b.ins().fabs(x),
             Unary::Neg => self.b.ins().ineg(x),
@@ -65,18 +32,15 @@ impl Emitter<'_, '_> {
             Unary::Sqrt => self.b.ins().sqrt(x),
             Unary::Floor => self.b.ins().floor(x),
             Unary::Ceil => self.b.ins().ceil(x),
-            Unary::Not if ty.is_vector() => self.b.ins().bnot(x),
             Unary::Not => self.b.ins().bxor_imm_u(x, 1),
         }
     }
 
-    /// For a shift of a vector, `b` is a scalar.
-    pub(super) fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
+    fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
         // Only the second operand of an instruction can be a constant in memory.
         let swap = matches!(op, Binary::Add | Binary::Mul) && self.is_constant(a);
         let (a, b) = if swap { (b, a) } else { (a, b) };
-        let ty = self.type_of(a);
-        let float = ty.lane_type().is_float();
+        let float = self.type_of(a).is_float();
         match op {
             Binary::Add if float => self.b.ins().fadd(a, b),
             Binary::Sub if float => self.b.ins().fsub(a, b),
@@ -92,10 +56,6 @@ impl Emitter<'_, '_> {
             Binary::Div => self.b.ins().fdiv(a, b),
             Binary::Max => self.b.ins().smax(a, b),
             Binary::Min => self.b.ins().smin(a, b),
-            Binary::CopySign if ty.is_vector() => {
-                let sign = self.sign_mask(ty, true);
-                self.b.ins().bitselect(sign, b, a)
-            }
             Binary::CopySign => self.b.ins().fcopysign(a, b),
             Binary::Lt => self.b.ins().icmp(IntCC::SignedLessThan, a, b),
             Binary::Le => self.b.ins().icmp(IntCC::SignedLessThanOrEqual, a, b),
@@ -118,22 +78,11 @@ impl Emitter<'_, '_> {
     /// The greater or the lesser float. The comparison and the choice become one instruction, which passes on a
     /// NaN in `b`; one in `a` needs a test of its own.
     fn extreme(&mut self, greater: bool, a: Value, b: Value) -> Value {
-        let ty = self.type_of(a);
         let (low, high) = if greater { (b, a) } else { (a, b) };
         let (wins, nan) =
             (self.b.ins().fcmp(FloatCC::LessThan, low, high), self.b.ins().fcmp(FloatCC::Unordered, a, a));
-        if !ty.is_vector() {
-            let best = self.b.ins().select(wins, a, b);
-            return self.b.ins().select(nan, a, best);
-        }
-        // A lane of all ones is a NaN.
-        let (best, nan) = (self.blend(wins, a, b), self.bitcast(ty, nan));
-        self.b.ins().bor(best, nan)
-    }
-
-    /// One step of a reduction. The total goes second, where an operand is on the shortest path.
-    pub(super) fn combine(&mut self, kind: Reduction, elem: Elem, total: Value, term: Value) -> Value {
-        self.binary(combiner(kind, elem), term, total)
+        let best = self.b.ins().select(wins, a, b);
+        self.b.ins().select(nan, a, best)
     }
 
     fn cast(&mut self, x: Value, from: Elem, to: Elem) -> Value {

@@ -1,22 +1,15 @@
-//! The CPU that code is generated for.
+//! Cranelift, set up for this CPU.
 
 use std::sync::OnceLock;
 
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 
-use gradlift_runtime::math::Isa;
-
 use crate::CompileError;
 
 pub struct Host {
     pub isa: OwnedTargetIsa,
-    /// Whether nests use 128-bit vectors.
-    pub vectors: bool,
-    /// Whether a fused multiply-add is one instruction.
-    pub fma: bool,
-    /// Whether long rows go to 256-bit routines.
-    pub wide: bool,
+    pub has_vectors: bool,
     /// The architecture and its enabled features.
     pub name: String,
 }
@@ -48,15 +41,10 @@ fn detect() -> Result<Host, String> {
         .map_err(|error| error.to_string())?;
     let features: Vec<&str> =
         isa.isa_flags().iter().filter(|flag| flag.as_bool() == Some(true)).map(|flag| flag.name).collect();
-    let has = |feature| features.contains(&feature);
-    let neon = cfg!(all(target_arch = "aarch64", target_endian = "little"));
-    // What lowers the instruction set of the math routines lowers that of the loops too.
-    let routines = Isa::chosen().name();
     Ok(Host {
-        wide: has("has_avx2") && has("has_fma") && routines != "portable",
-        vectors: neon || has("has_sse42"),
-        fma: neon || has("has_fma") && has("has_avx"),
-        name: format!("{} {} {routines}", isa.triple(), features.join(",")),
+        has_vectors: features.contains(&"has_sse42")
+            || cfg!(all(target_arch = "aarch64", target_endian = "little")),
+        name: format!("{} {}", isa.triple(), features.join(",")),
         isa,
     })
 }

@@ -13,7 +13,7 @@ use crate::loops::{Atom, Band, Branch, Loop, Step};
 
 impl<'p> Emitter<'_, 'p> {
     /// Returns 1 from the function, after `last_words`, if `failed` is not zero.
-    fn exit_if(&mut self, failed: Value, last_words: impl FnOnce(&mut Self)) {
+    pub(super) fn exit_if(&mut self, failed: Value, last_words: impl FnOnce(&mut Self)) {
         let (exit, rest) = (self.b.create_block(), self.b.create_block());
         self.b.set_cold_block(exit);
         self.b.ins().brif(failed, exit, &[], rest, &[]);
@@ -151,10 +151,9 @@ impl<'p> Emitter<'_, 'p> {
                 Count::Fixed(band.block)
             } else {
                 let (left, block) = (this.b.ins().isub(to, start), this.integer(band.block));
-                let multiple = 1 << (band.block | band.extent).trailing_zeros();
-                Count::Varying { value: this.b.ins().umin(left, block), most: band.block, multiple }
+                Count::Varying(this.b.ins().umin(left, block))
             };
-            this.rows = Some(Rows { start, count });
+            this.rows = Some(Rows { start, count, cases: [band.block, (band.extent - 1) % band.block + 1] });
             this.steps(&band.steps);
             this.rows = None;
             Vec::new()

@@ -9,20 +9,8 @@ use super::Emitter;
 #[derive(Clone, Copy)]
 pub enum Count {
     Fixed(usize),
-    /// Known only at run time: it is at most `most`, and a multiple of `multiple`.
-    Varying {
-        value: Value,
-        most: usize,
-        multiple: usize,
-    },
-}
-
-impl Count {
-    pub fn most(self) -> usize {
-        match self {
-            Count::Fixed(most) | Count::Varying { most, .. } => most,
-        }
-    }
+    /// Known only at run time.
+    Varying(Value),
 }
 
 /// One loop of a nest: its extent, and the bytes by which a step moves each pointer.
@@ -45,15 +33,7 @@ impl Emitter<'_, '_> {
     pub(super) fn count(&mut self, count: Count) -> Value {
         match count {
             Count::Fixed(count) => self.integer(count),
-            Count::Varying { value, .. } => value,
-        }
-    }
-
-    /// The count, rounded down to a multiple of a power of two.
-    pub(super) fn round_down(&mut self, count: Count, step: usize) -> Value {
-        match count {
-            Count::Fixed(count) => self.integer(count / step * step),
-            Count::Varying { value, .. } => self.b.ins().band_imm_s(value, -(step as i64)),
+            Count::Varying(value) => value,
         }
     }
 
@@ -61,11 +41,7 @@ impl Emitter<'_, '_> {
         match count {
             _ if factor == 1 => count,
             Count::Fixed(count) => Count::Fixed(count * factor),
-            Count::Varying { value, most, multiple } => Count::Varying {
-                value: self.b.ins().imul_imm_u(value, factor as i64),
-                most: most * factor,
-                multiple: multiple * factor,
-            },
+            Count::Varying(value) => Count::Varying(self.b.ins().imul_imm_u(value, factor as i64)),
         }
     }
 
@@ -101,23 +77,6 @@ impl Emitter<'_, '_> {
         self.b.ins().brif(more, head, &block_args(&[&state[..], &[next]].concat()), exit, &[]);
         self.switch_to(exit);
         state
-    }
-
-    /// As `do_while`, for a range that may be empty.
-    pub(super) fn for_range(
-        &mut self,
-        range: (Value, Value, usize),
-        state: &[Value],
-        body: impl FnOnce(&mut Self, Value, &[Value]) -> Vec<Value>,
-    ) -> Vec<Value> {
-        let (enter, (exit, results)) = (self.b.create_block(), self.block_like(state));
-        let any = self.b.ins().icmp(IntCC::UnsignedLessThan, range.0, range.1);
-        self.b.ins().brif(any, enter, &[], exit, &block_args(state));
-        self.switch_to(enter);
-        let state = self.do_while(range, state, body);
-        self.b.ins().jump(exit, &block_args(&state));
-        self.switch_to(exit);
-        results
     }
 
     /// Runs `body` with the pointers at each point of these axes.

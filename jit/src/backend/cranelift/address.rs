@@ -1,63 +1,19 @@
 //! From places to addresses, loads and stores.
 
 use cranelift_codegen::ir::{self, InstBuilder, Value, types};
-use smallvec::SmallVec;
 
 use super::{Emitter, MEMORY};
 use crate::frame::Link;
-use crate::loops::{Affine, Atom, Home, Place, Reg};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Base {
-    Caller(u32),
-    Pool,
-    Scratch,
-    Block,
-    /// Not an address: the origin of a plain number.
-    Zero,
-}
-
-/// The part of an address that is known only at run time. Buffers in one arena share it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Origin {
-    base: Base,
-    /// Registers that move it, each with the bytes per unit.
-    shifts: SmallVec<[(Reg, i64); 2]>,
-}
-
-impl Origin {
-    /// The origin of an affine number, and the rest of it.
-    pub fn of_number(affine: &Affine) -> (Origin, i64) {
-        (
-            Origin { base: Base::Zero, shifts: affine.shift.map(|reg| (reg, 1)).into_iter().collect() },
-            affine.offset as i64,
-        )
-    }
-}
+use crate::loops::{Atom, Place};
+use crate::memory::{Base, Origin};
 
 impl Emitter<'_, '_> {
     /// The origin of a place, and the distance in bytes from there.
     pub(super) fn resolve(&self, place: &Place) -> (Origin, i64) {
-        let (program, layout) = (self.unit.program, self.unit.layout);
-        let size = program.buffer(place.buf).elem.size() as i64;
-        let mut shifts: SmallVec<_> = place.at.shift.map(|reg| (reg, size)).into_iter().collect();
-        let mut buf = place.buf;
-        let (base, start) = loop {
-            match program.buffer(buf).home {
-                Home::Caller(number) => break (Base::Caller(number), 0),
-                Home::Pool(offset) => break (Base::Pool, offset),
-                Home::Scratch => break (Base::Scratch, layout.offset(buf)),
-                Home::Block => break (Base::Block, layout.shared_bytes + layout.offset(buf)),
-                Home::Within { parent, shift } => {
-                    shifts.extend(shift.map(|reg| (reg, size)));
-                    buf = parent;
-                }
-            }
-        };
-        (Origin { base, shifts }, start as i64 + place.at.offset as i64 * size)
+        self.unit.layout.resolve(self.unit.program, place)
     }
 
-    fn pointer(&mut self, origin: &Origin) -> Value {
+    pub(super) fn pointer(&mut self, origin: &Origin) -> Value {
         if let Some(&pointer) = self.pointers.get(origin) {
             return pointer;
         }
@@ -80,7 +36,7 @@ impl Emitter<'_, '_> {
     pub(super) fn block_pointer(&mut self, origin: &Origin, stride: i64) -> Value {
         let pointer = self.pointer(origin);
         self.rows
-            .filter(|_| origin.base != Base::Block)
+            .filter(|_| !origin.is_block())
             .map_or(pointer, |rows| self.advance(pointer, rows.start, stride))
     }
 
@@ -100,7 +56,7 @@ impl Emitter<'_, '_> {
     }
 
     /// `pointer + distance`, with as much as fits left for an instruction's displacement.
-    pub(super) fn displace(&mut self, pointer: Value, distance: i64) -> (Value, i32) {
+    fn displace(&mut self, pointer: Value, distance: i64) -> (Value, i32) {
         i32::try_from(distance).map_or_else(|_| (self.offset(pointer, distance), 0), |near| (pointer, near))
     }
 

@@ -3,12 +3,16 @@
 //! The scratch memory starts with a slot for each register that passes between functions. The buffers that all
 //! threads share follow, and then, for each thread, the buffers that hold one block of a band.
 
+mod origin;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::HashMap;
 
 use crate::CompileError;
 use crate::loops::{Buf, Effect, Home, Program, Reg, Step};
+
+pub use origin::{Base, Origin};
 
 /// The most scratch memory that a kernel may plan for. No address arithmetic can overflow below it.
 const MOST_BYTES: usize = 1 << 44;
@@ -29,10 +33,6 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn offset(&self, buf: Buf) -> usize {
-        self.offsets[buf.0 as usize]
-    }
-
     /// The offset of the register's slot, if a function other than its own reads it.
     pub fn slot(&self, reg: Reg) -> Option<usize> {
         self.slots.get(&reg).copied()

@@ -1,15 +1,14 @@
 //! Emits the loop IR as Cranelift IR, one function at a time, and compiles it.
 
 mod address;
-mod arithmetic;
 mod calls;
 mod control;
-mod lanes;
-mod nest;
+mod host;
+mod nests;
 mod points;
-mod row;
+mod scalar;
+mod vector;
 mod walk;
-mod wide;
 
 use std::collections::VecDeque;
 use std::fmt::Write;
@@ -23,14 +22,15 @@ use gradlift_trace::graph::{Elem, Scalar};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
+use super::x86::Code;
 use crate::frame::Link;
-use crate::host::Host;
 use crate::loops::{Atom, Band, Program, Reg, Step};
-use crate::memory::Layout;
-use crate::wide::Code;
+use crate::memory::{Layout, Origin};
 use crate::{CompileError, Image, Listing};
-use address::Origin;
+use host::Host;
 use walk::Count;
+
+pub use host::host;
 
 /// The memory that Cranelift may take for one function, whose length is bounded.
 const FUNCTION_BYTES: usize = 8 << 20;
@@ -42,8 +42,7 @@ const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
 enum Job<'p> {
     Steps(&'p [Step]),
     Chunk(&'p Band),
-    /// It is assembled already.
-    Wide(Code),
+    Assembled(Code),
 }
 
 /// What the functions of one kernel share.
@@ -56,17 +55,16 @@ struct Unit<'p> {
     /// The functions that are called but not emitted yet, in the order of their numbers.
     waiting: VecDeque<Job<'p>>,
     functions: usize,
-    /// Whether the listing is wanted.
-    with_text: bool,
+    /// The vector functions so far, if the listing is wanted.
+    vector_text: Option<String>,
 }
 
 pub fn emit(
-    host: &Host,
     program: Program,
     layout: &Layout,
     mut listing: Option<&mut Listing>,
 ) -> Result<Image, CompileError> {
-    let waiting = VecDeque::from([Job::Steps(&program.steps)]);
+    let (host, waiting) = (host()?, VecDeque::from([Job::Steps(&program.steps)]));
     let mut unit = Unit {
         host,
         program: &program,
@@ -75,13 +73,13 @@ pub fn emit(
         link_numbers: HashMap::new(),
         waiting,
         functions: 1,
-        with_text: listing.is_some(),
+        vector_text: listing.is_some().then(String::new),
     };
     let (mut context, mut builder_context) = (Context::new(), FunctionBuilderContext::new());
     let (mut code, mut functions) = (Vec::new(), Vec::new());
     while let Some(job) = unit.waiting.pop_front() {
-        let (bytes, text) = if let Job::Wide(wide) = &job {
-            (&wide.bytes[..], Some(&wide.text))
+        let (bytes, text) = if let Job::Assembled(assembled) = &job {
+            (&assembled.bytes[..], Some(&assembled.text))
         } else {
             // The code so far is yet to be grown and loaded.
             headroom::ensure(FUNCTION_BYTES + 3 * code.len());
@@ -102,8 +100,12 @@ pub fn emit(
         functions.push((code.len(), bytes.len()));
         code.extend(bytes);
     }
+    if let (Some(listing), Some(text)) = (listing, unit.vector_text) {
+        listing.vectors = text;
+    }
     let Layout { shared_bytes, block_bytes, parallel, .. } = *layout;
-    Ok(Image { code, functions, links: unit.links, pool: program.pool, shared_bytes, block_bytes, parallel })
+    let (links, isa) = (unit.links, program.target.isa);
+    Ok(Image { isa, code, functions, links, pool: program.pool, shared_bytes, block_bytes, parallel })
 }
 
 fn compile<'c>(host: &Host, context: &'c mut Context) -> Result<&'c CompiledCode, CompileError> {
@@ -119,6 +121,8 @@ fn compile<'c>(host: &Host, context: &'c mut Context) -> Result<&'c CompiledCode
 struct Rows {
     start: Value,
     count: Count,
+    /// The rows of a whole block, and those of the last.
+    cases: [usize; 2],
 }
 
 /// Emits one function.
@@ -137,6 +141,8 @@ struct Emitter<'a, 'p> {
     /// The addresses computed since the last call or jump.
     pointers: HashMap<Origin, Value>,
     signatures: HashMap<Signature, SigRef>,
+    /// The stack memory of vector functions.
+    record: Option<ir::StackSlot>,
 }
 
 fn scalar_type(elem: Elem) -> ir::Type {
@@ -168,10 +174,11 @@ impl<'a, 'p> Emitter<'a, 'p> {
             values: HashMap::new(),
             pointers: HashMap::new(),
             signatures: HashMap::new(),
+            record: None,
         };
         match *job {
             Job::Steps(steps) => emitter.steps(steps),
-            Job::Wide(_) => unreachable!("a routine is not emitted"),
+            Job::Assembled(_) => unreachable!("assembled code is not emitted"),
             Job::Chunk(band) => emitter.chunk(band, params[4], params[5]),
         }
         emitter.leave(0);
@@ -180,7 +187,12 @@ impl<'a, 'p> Emitter<'a, 'p> {
     }
 
     fn steps(&mut self, steps: &'p [Step]) {
-        steps.iter().for_each(|step| self.step(step));
+        for run in steps.chunk_by(|a, b| a.as_nest().is_some() && b.as_nest().is_some()) {
+            match &run.iter().filter_map(Step::as_nest).collect::<SmallVec<[_; 4]>>()[..] {
+                [] => self.step(&run[0]),
+                nests => self.nests(nests),
+            }
+        }
     }
 
     fn step(&mut self, step: &'p Step) {
@@ -202,7 +214,7 @@ impl<'a, 'p> Emitter<'a, 'p> {
                 self.store(value, pointer, distance);
             }
             Step::Call(call) => self.scalar_math(call),
-            Step::Nest(nest) => self.nest(nest),
+            Step::Nest(nest) => self.nests(&[nest]),
             Step::Map(map) => self.array_math(map),
             Step::Product(product) => self.product(product),
             Step::Linalg(call) => self.linalg(call),
@@ -260,13 +272,13 @@ impl<'a, 'p> Emitter<'a, 'p> {
     /// Calls through the table of links, and returns the result if there is one.
     fn call(&mut self, link: Link, args: &[Value], result: Option<ir::Type>) -> Option<Value> {
         let params: SmallVec<[ir::Type; 6]> = args.iter().map(|&arg| self.type_of(arg)).collect();
-        self.call_as(self.unit.signature(&params, result), link, args)
+        let callee = self.link(link);
+        self.call_as(self.unit.signature(&params, result), callee, args)
     }
 
-    fn call_as(&mut self, signature: Signature, link: Link, args: &[Value]) -> Option<Value> {
+    fn call_as(&mut self, signature: Signature, callee: Value, args: &[Value]) -> Option<Value> {
         let signature = self.signatures.entry(signature);
         let signature = *signature.or_insert_with_key(|signature| self.b.import_signature(signature.clone()));
-        let callee = self.link(link);
         let call = self.b.ins().call_indirect(signature, callee, args);
         self.pointers.clear();
         self.b.inst_results(call).first().copied()

@@ -1,0 +1,89 @@
+//! Hands nests to the vectoriser, and its functions to the back end for their width.
+
+use std::fmt::Write;
+
+use cranelift_codegen::ir::{InstBuilder, Signature, StackSlotData, StackSlotKind, Value, types};
+use cranelift_codegen::isa::CallConv;
+use gradlift_trace::graph::Elem;
+
+use super::{Emitter, Job};
+use crate::backend::x86::{self, VECTOR};
+use crate::loops::{Nest, points};
+use crate::vector::{Argument, Function};
+use crate::vectorise::{Context, vectorise};
+
+/// Nests with no more than this many operations on single points do not repay a call.
+const INLINE_WORK: usize = 48;
+
+impl Emitter<'_, '_> {
+    /// Nests that follow each other.
+    pub(super) fn nests(&mut self, nests: &[&Nest]) {
+        let (program, layout) = (self.unit.program, self.unit.layout);
+        if program.target.vector_bytes == 0 {
+            return nests.iter().for_each(|nest| self.point_by_point(nest));
+        }
+        let work = nests.iter().map(|nest| points(&nest.extents).saturating_mul(nest.instructions()));
+        let is_small = work.fold(0, usize::saturating_add) <= INLINE_WORK;
+        let target = if is_small { program.target.narrowed() } else { program.target };
+        let (block_rows, in_chunk) = (self.rows.map(|rows| rows.cases), self.thread_scratch.is_some());
+        let function = vectorise(Context { program, layout, target, block_rows, in_chunk }, nests);
+        if let Some(text) = &mut self.unit.vector_text {
+            let _ = writeln!(text, "{function}");
+        }
+        let arguments: Vec<Value> =
+            function.arguments.iter().map(|argument| self.argument(argument)).collect();
+        if target.is_narrow() {
+            self.vector_function(&function, &arguments)
+        } else {
+            self.call_assembled(&function, &arguments)
+        }
+    }
+
+    fn argument(&mut self, argument: &Argument) -> Value {
+        let rows = || self.rows.expect("only a nest in a band asks for its block");
+        match *argument {
+            Argument::Pointer(ref origin) => self.pointer(origin),
+            Argument::Scalar(atom) if self.unit.program.elem(atom) == Elem::Bool => {
+                let truth = self.atom(atom);
+                self.b.ins().bmask(types::I64, truth)
+            }
+            Argument::Scalar(atom) => self.atom(atom),
+            Argument::BlockStart => rows().start,
+            Argument::BlockRows => self.count(rows().count),
+            Argument::Frame => self.frame,
+            Argument::Link(link) => self.link(link),
+        }
+    }
+
+    /// Stack memory that is aligned to a vector. It is the same for every vector function that this one runs.
+    pub(super) fn record(&mut self, bytes: usize) -> Value {
+        let empty = StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 3);
+        let slot = *self.record.get_or_insert_with(|| self.b.create_sized_stack_slot(empty));
+        let size = &mut self.b.func.sized_stack_slots[slot].size;
+        *size = (*size).max((bytes + VECTOR) as u32);
+        let inside = self.b.ins().stack_addr(types::I64, slot, VECTOR as i32 - 1);
+        self.b.ins().band_imm_s(inside, -(VECTOR as i64))
+    }
+
+    /// The signature of an assembled function, or of a helper that vector code calls.
+    pub(super) fn vector_signature(&self, words: usize, returns: bool) -> Signature {
+        let signature = self.unit.signature(&[types::I64; 6][..words], returns.then_some(types::I32));
+        if cfg!(target_arch = "x86_64") {
+            Signature { call_conv: CallConv::SystemV, ..signature }
+        } else {
+            signature
+        }
+    }
+
+    fn call_assembled(&mut self, function: &Function, arguments: &[Value]) {
+        let code = x86::assemble(function, self.unit.vector_text.is_some());
+        let record = self.record(code.record_bytes);
+        (0..).zip(arguments).for_each(|(number, &value)| self.store(value, record, 8 * number));
+        let link = self.unit.defer(Job::Assembled(code));
+        let callee = self.link(link);
+        let status = self.call_as(self.vector_signature(1, true), callee, &[record]);
+        if function.can_fail {
+            self.exit_if(status.expect("a function returns its status"), |_| {});
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The machine that code is made for. Every stage reads what it needs to know of the CPU from here.
+
+use gradlift_runtime::math::Isa;
+use gradlift_trace::graph::{Elem, Func};
+
+use crate::backend::{cranelift, x86};
+
+/// An instruction set, the vectors that loops use, and the costs that follow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    /// That of the math routines and the matrix products.
+    pub(crate) isa: Isa,
+    /// The bytes of a vector in a loop, or 0 where loops take one point at a time.
+    pub(crate) vector_bytes: usize,
+    /// The number of vector registers.
+    pub(crate) registers: usize,
+    /// Whether a fused multiply-add is one instruction.
+    pub(crate) fma: bool,
+    /// The most instructions that unrolling may make of a loop's body. It follows the speed of the back end.
+    pub(crate) unrolled_instructions: usize,
+    /// The bytes of the first-level data cache.
+    pub(crate) cache_bytes: usize,
+}
+
+impl Target {
+    /// The widest vectors that Cranelift has.
+    const NARROW_BYTES: usize = 16;
+
+    /// This CPU, as far as `GRADLIFT_ISA` allows.
+    pub fn host() -> Target {
+        let isa = Isa::chosen();
+        let has_vectors = cranelift::host().is_ok_and(|host| host.has_vectors);
+        let narrow = Target {
+            isa,
+            vector_bytes: if has_vectors { Target::NARROW_BYTES } else { 0 },
+            registers: if cfg!(target_arch = "aarch64") { 32 } else { 16 },
+            fma: isa != Isa::Portable,
+            unrolled_instructions: 0,
+            cache_bytes: 32 << 10,
+        };
+        narrow.with_vector_bytes(match isa {
+            Isa::Avx2 | Isa::Avx512 => x86::VECTOR,
+            Isa::Portable | Isa::Neon => narrow.vector_bytes,
+        })
+    }
+
+    /// [`Target::host`], and then the same routines with each narrower kind of loop. All but the first need only
+    /// Cranelift.
+    pub fn widths() -> impl Iterator<Item = Target> {
+        let host = Target::host();
+        let widths = [x86::VECTOR, Target::NARROW_BYTES, 0].into_iter();
+        widths
+            .filter(move |&bytes| bytes <= host.vector_bytes)
+            .map(move |bytes| host.with_vector_bytes(bytes))
+    }
+
+    /// The bits of a vector in a loop, or 0 if there are none.
+    pub fn vector_bits(self) -> usize {
+        8 * self.vector_bytes
+    }
+
+    pub(crate) fn with_vector_bytes(self, vector_bytes: usize) -> Target {
+        let unrolled_instructions = if vector_bytes > Target::NARROW_BYTES { 600 } else { 32 };
+        Target { vector_bytes, unrolled_instructions, ..self }
+    }
+
+    /// The same with vectors that Cranelift can compile.
+    pub(crate) fn narrowed(self) -> Target {
+        self.with_vector_bytes(self.vector_bytes.min(Target::NARROW_BYTES))
+    }
+
+    pub(crate) fn is_narrow(self) -> bool {
+        self.vector_bytes <= Target::NARROW_BYTES
+    }
+
+    /// Whether a function of this many points goes into the loop around it, and not to an array routine.
+    pub(crate) fn inlines(self, func: Func, elem: Elem, points: usize) -> bool {
+        let _ = points;
+        let most: usize = std::env::var("INLINE").map_or(40, |text| text.parse().unwrap());
+        let is_short = |recipe: &gradlift_runtime::math::recipe::Recipe| recipe.instructions() <= most;
+        !self.is_narrow() && func.recipe(elem == Elem::F32).is_some_and(is_short)
+    }
+
+    /// A text that differs between targets whose code is not interchangeable.
+    pub fn name(self) -> String {
+        let host = cranelift::host().map_or("unsupported", |host| &host.name);
+        format!("{host} {} {}", self.isa.name(), self.vector_bits())
+    }
+}
+
+impl Default for Target {
+    fn default() -> Target {
+        Target::host()
+    }
+}
