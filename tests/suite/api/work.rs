@@ -9,7 +9,8 @@ fn the_value_and_gradient_of_a_chain_are_one_pass_in_constant_memory() -> Result
     let f = jit(value_and_grad(chain)).with(Options::new().threads(1));
     let (small, large) = (f.compile(vec![0f32; 1_000_000])?, f.compile(vec![0f32; 30_000_000])?);
     assert_eq!((small.passes()?, large.passes()?), (1, 1), "{}", large.loops()?);
-    assert!(large.scratch_bytes() <= small.scratch_bytes() && small.scratch_bytes() < 100_000);
+    // At most one block of the cache, and a partial sum for each chunk.
+    assert!(large.scratch_bytes().max(small.scratch_bytes()) < 36 << 10);
     Ok(())
 }
 
