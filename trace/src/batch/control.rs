@@ -8,28 +8,29 @@ use std::sync::Arc;
 use super::rules::move_axis;
 use super::{Value, walk};
 use crate::graph::{
-    Axes, Body, Builder, Call, Cond, Elem, Graph, Id, Influence, Loop, Op, Reduction, Rule, Type,
+    Axes, Body, Builder, Call, Cond, Elem, Graph, Id, Influence, Loop, Op, Reduction, Rule, Type, Visited,
 };
 
-pub(super) fn batch(b: &mut Builder, op: &Op, args: &[Value], size: usize) -> Vec<Value> {
+/// The results, unless the rows must run one by one.
+pub(super) fn batch(b: &mut Builder, op: &Op, args: &[Value], size: usize) -> Option<Vec<Value>> {
     let batched: Vec<bool> = args.iter().map(|arg| arg.batched).collect();
     if !batched.contains(&true) {
-        return b.several(op.clone(), &ids(args)).into_iter().map(Value::shared).collect();
+        return Some(b.several(op.clone(), &ids(args)).into_iter().map(Value::shared).collect());
     }
     match op {
-        Op::Cond(cond) if !batched[0] => same_side(b, cond, args, size),
+        Op::Cond(cond) if !batched[0] => Some(same_side(b, cond, args, size)),
         Op::Cond(cond) if is_harmless(&cond.then) && is_harmless(&cond.otherwise) => {
             let mut both = b.nested();
             let inputs = both.inputs(std::iter::once(&Type::scalar(Elem::Bool)).chain(cond.then.inputs()));
             let outputs = as_select(&mut both, cond, &inputs);
-            walk(b, &both.finish(&outputs), args, size)
+            Some(walk(b, &both.finish(&outputs), args, size))
         }
         Op::Loop(looped) => match looped.reached(&batched, Influence::Value) {
-            (inputs, _) if batched[0] || (looped.guarded && inputs[1]) => row_by_row(b, op, args, size),
-            (inputs, _) => same_steps(b, looped, args, &inputs, size),
+            (inputs, _) if batched[0] || (looped.guarded && inputs[1]) => None,
+            (inputs, _) => Some(same_steps(b, looped, args, &inputs, size)),
         },
-        Op::Call(call) => called(b, call, args, size),
-        _ => row_by_row(b, op, args, size),
+        Op::Call(call) => Some(called(b, call, args, size)),
+        _ => None,
     }
 }
 
@@ -46,6 +47,7 @@ fn imported(body: &mut Body, outer: &Builder, args: &[Value]) -> Vec<Value> {
 fn is_harmless(side: &Graph) -> bool {
     side.ids().all(|id| match &side.node(id).op {
         op @ Op::Cond(_) => op.bodies().all(is_harmless),
+        Op::Call(call) if matches!(call.rule, Rule::Builtin(_)) => true,
         Op::MatMul | Op::Linalg(_) | Op::Loop(_) | Op::Call(_) | Op::Gather(_) | Op::Scatter(..) => false,
         _ => !side.fails_here(id),
     })
@@ -55,23 +57,15 @@ fn is_harmless(side: &Graph) -> bool {
 fn as_select(b: &mut Builder, cond: &Cond, args: &[Id]) -> Vec<Id> {
     let site = b.site;
     let [then, otherwise] = [&cond.then, &cond.otherwise].map(|side| {
-        let mut values: Vec<Id> = Vec::with_capacity(side.len());
-        let mut results = hashbrown::HashMap::new();
-        for id in side.ids() {
+        side.walk(&args[1..], |id, operands| {
             let node = side.node(id);
             b.site = node.site;
-            let operands: Vec<Id> = node.args.iter().map(|arg| values[arg.index()]).collect();
-            values.push(match &node.op {
-                Op::Input(number) => args[1 + *number as usize],
-                Op::Cond(inner) => {
-                    results.insert(id, as_select(b, inner, &operands));
-                    id
-                }
-                Op::Get(k) => results[&node.args[0]][*k as usize],
-                op => b.add(op.clone(), &operands, side.ty(id).clone()),
-            });
-        }
-        side.outputs().iter().map(|id| values[id.index()]).collect::<Vec<_>>()
+            match &node.op {
+                Op::Cond(inner) => Visited::Results(as_select(b, inner, operands)),
+                op if op.has_body() => Visited::Results(b.several(op.clone(), operands)),
+                op => Visited::Value(b.add(op.clone(), operands, side.ty(id).clone())),
+            }
+        })
     });
     b.site = site;
     let taken = b.choice(args[0]);
@@ -132,23 +126,11 @@ fn same_steps(b: &mut Builder, looped: &Loop, args: &[Value], batched: &[bool], 
     results.into_iter().enumerate().map(result).collect()
 }
 
-fn row_by_row(b: &mut Builder, op: &Op, args: &[Value], size: usize) -> Vec<Value> {
-    let mut body = Body::new(b);
-    let step = body.parameter(&Type::scalar(Elem::I64));
-    let inputs = imported(&mut body, b, args);
-    let inputs: Vec<Id> =
-        inputs.iter().map(|arg| if arg.batched { body.row(arg.id, step) } else { arg.id }).collect();
-    let outputs = body.several(op.clone(), &inputs);
-    let trips = b.integer(size as i64);
-    b.looped(trips, &[], body.close(&outputs), size, false)
-        .into_iter()
-        .take(outputs.len())
-        .map(Value::batched)
-        .collect()
-}
-
 /// The call of the batched function, with the batched rule.
 fn called(b: &mut Builder, call: &Call, args: &[Value], size: usize) -> Vec<Value> {
+    let is_builtin = matches!(call.rule, Rule::Builtin(_));
+    let alike = |&arg: &Value| if is_builtin { Value::batched(arg.rows(b, size)) } else { arg };
+    let args: &[Value] = &args.iter().map(alike).collect::<Vec<_>>();
     let operands: Vec<bool> = args.iter().map(|arg| arg.batched).collect();
     // Gives `graph` on inputs that are `batched` or not, with `finish` applied to each output and its number.
     let map = |graph: &Graph, batched: &[bool], finish: &mut dyn FnMut(&mut Builder, usize, Value) -> Id| {
@@ -175,6 +157,7 @@ fn called(b: &mut Builder, call: &Call, args: &[Value], size: usize) -> Vec<Valu
     };
     let rule = match &call.rule {
         Rule::Checkpoint => Rule::Checkpoint,
+        Rule::Builtin(builtin) => Rule::Builtin(*builtin),
         Rule::Jvp { args, tangent } => Rule::Jvp {
             args: *args,
             tangent: map(tangent, &[&operands[..], &operands[..*args]].concat(), &mut rows),

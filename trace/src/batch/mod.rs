@@ -3,12 +3,11 @@
 //! A batched value has the batch as a new first axis. A value that is the same for every row stays as it is.
 
 mod control;
+mod rows;
 mod rules;
 
-use hashbrown::HashMap;
-use smallvec::SmallVec;
-
-use crate::graph::{Args, Builder, Graph, Id, Op};
+use crate::graph::{Args, Builder, Graph, Id, Visited};
+use rows::Rows;
 
 /// `f` on each of `size` rows. The `batched` arguments, and all the outputs, have the batch as a new first
 /// axis.
@@ -42,27 +41,23 @@ impl Value {
 
 fn walk(b: &mut Builder, f: &Graph, inputs: &[Value], size: usize) -> Vec<Value> {
     let site = b.site;
-    let mut values: Vec<Value> = Vec::with_capacity(f.len());
-    let mut results: HashMap<Id, Vec<Value>> = HashMap::new();
-    for id in f.ids() {
+    let mut rows = Rows::new(f, size);
+    let outputs = f.walk(inputs, |id, args| {
         let node = f.node(id);
         b.site = node.site;
-        let args: SmallVec<[Value; 3]> = node.args.iter().map(|arg| values[arg.index()]).collect();
-        values.push(match &node.op {
-            Op::Input(number) => inputs[*number as usize],
-            Op::Get(k) => results[&node.args[0]][*k as usize],
+        Visited::Value(match &node.op {
             op if op.has_body() => {
-                results.insert(id, control::batch(b, op, &args, size));
-                Value::shared(id)
+                let together = control::batch(b, op, args, size);
+                return Visited::Results(together.unwrap_or_else(|| rows.row_by_row(b, id, args)));
             }
-            op if args.iter().any(|arg| arg.batched) => rules::batch(b, op, &args, f.ty(id), size),
+            op if args.iter().any(|arg| arg.batched) => rules::batch(b, op, args, f.ty(id), size),
             op => Value::shared(b.add(
                 op.clone(),
                 &args.iter().map(|arg| arg.id).collect::<Args>(),
                 f.ty(id).clone(),
             )),
-        });
-    }
+        })
+    });
     b.site = site;
-    f.outputs().iter().map(|id| values[id.index()]).collect()
+    outputs
 }

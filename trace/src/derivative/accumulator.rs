@@ -1,11 +1,12 @@
-//! The sum of the cotangents that a node's consumers send it.
+//! The sum of the cotangents that a node's consumers send it, and where any of them is present.
 //!
 //! What a slice or gather sends is added into its place in the running total, never padded to the full size,
-//! so each costs what it touches.
+//! so each costs what it touches. The marks of where it went are kept in the same way. They are dropped as unused
+//! unless a slope later multiplies the total.
 
-use super::choice::is_chosen;
-use super::masked::{Masked, Place, any};
-use crate::graph::{Binary, Builder, Combine, Elem, Id, Shape, Type};
+use super::masked::{Masked, switch};
+use super::place::Place;
+use crate::graph::{Binary, Builder, Combine, Elem, Id, Region, Scalar, Shape, Type};
 
 /// A cotangent for one part of a tensor.
 #[derive(Clone, Debug)]
@@ -24,12 +25,37 @@ impl Patch {
     }
 }
 
+/// What a loop or branch borrows of an [`Accumulator`], to add to in place.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Loan {
+    pub total: Option<Id>,
+    pub marks: Option<Id>,
+}
+
+/// What an [`Accumulator`] comes to.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sum {
+    /// The total, with zeros where nothing is present.
+    pub value: Id,
+    /// A `bool` of rank 0: whether something was added to every element.
+    pub everywhere: Id,
+    /// Where something was added otherwise. `None` leaves the marks as they were lent.
+    pub marks: Option<Id>,
+    /// Whether a branch had a say in either.
+    pub chosen: bool,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Accumulator {
-    /// What has been added up for good, perhaps in an enclosing graph.
+    /// What has been added up for good, perhaps in an enclosing graph. It may be wider than its terms.
     total: Option<Id>,
-    /// The mask of each contribution to `total` that was made in this graph.
-    totalled: Vec<Option<Id>>,
+    /// Whether this graph added to every element of `total`, as a `bool` of rank 0, if it added at all.
+    everywhere: Option<Id>,
+    /// Where `total` was added to otherwise.
+    marks: Option<Id>,
+    /// Whether this graph added to `marks`.
+    marked: bool,
+    chosen: bool,
     /// The sum of the other contributions that cover the whole tensor, with their mask not yet applied.
     whole: Option<Masked>,
     /// These wait until the end, so that they go in place into whatever else arrives.
@@ -37,14 +63,18 @@ pub(super) struct Accumulator {
 }
 
 impl Accumulator {
-    /// One that goes on from a running total.
-    pub fn from_total(total: Option<Id>) -> Accumulator {
-        Accumulator { total, ..Accumulator::default() }
+    /// One that goes on from what was lent.
+    pub fn borrowing(loan: Loan) -> Accumulator {
+        Accumulator { total: loan.total, marks: loan.marks, ..Accumulator::default() }
     }
 
     /// Whether anything was sent.
     pub fn is_touched(&self) -> bool {
-        self.whole.is_some() || !self.patches.is_empty() || !self.totalled.is_empty()
+        self.has_wholes() || !self.patches.is_empty()
+    }
+
+    fn has_wholes(&self) -> bool {
+        self.whole.is_some() || self.everywhere.is_some() || self.marked
     }
 
     pub fn add(&mut self, b: &mut Builder, cotangent: Masked) {
@@ -57,103 +87,138 @@ impl Accumulator {
         self.patches.push(patch);
     }
 
+    /// Adds a cotangent to the total at once.
+    pub fn add_for_good(&mut self, b: &mut Builder, cotangent: Masked) {
+        let value = cotangent.applied(b);
+        add_to(b, &mut self.total, value);
+        let always = b.constant(Scalar::Bool(true), &[]);
+        match cotangent.mask.map_or(Some(always), |mask| switch(b, mask)) {
+            Some(switch) => unite(b, &mut self.everywhere, Some(switch)),
+            None => self.mark(b, cotangent.mask),
+        }
+        self.chosen |= cotangent.chosen;
+    }
+
+    fn mark(&mut self, b: &mut Builder, marks: Option<Id>) {
+        unite(b, &mut self.marks, marks);
+        self.marked |= marks.is_some();
+    }
+
     /// Adds all that `other` holds.
     pub fn absorb(&mut self, b: &mut Builder, other: Accumulator) {
-        other.total.into_iter().for_each(|total| self.add_to_total(b, total));
+        self.restore(b, Loan { total: other.total, marks: other.marks });
+        unite(b, &mut self.everywhere, other.everywhere);
         other.whole.into_iter().for_each(|whole| self.add(b, whole));
-        self.totalled.extend(other.totalled);
+        self.marked |= other.marked;
+        self.chosen |= other.chosen;
         self.patches.extend(other.patches);
     }
 
-    fn add_to_total(&mut self, b: &mut Builder, value: Id) {
-        self.total = Some(self.total.map_or(value, |total| b.binary(Binary::Add, total, value)));
+    /// Hands the running total to a loop or branch.
+    pub fn lend(&mut self, b: &mut Builder) -> Loan {
+        self.whole.take().into_iter().for_each(|whole| self.add_for_good(b, whole));
+        Loan { total: self.total.take(), marks: self.marks.take() }
     }
 
-    /// Hands the running total to a loop or branch, which adds to it in place.
-    pub fn lend(&mut self, b: &mut Builder) -> Option<Id> {
-        if let Some(whole) = self.whole.take() {
-            let value = whole.applied(b);
-            self.add_to_total(b, value);
-            self.totalled.push(whole.mask);
-        }
-        self.total.take()
+    /// Takes back a loan, unchanged.
+    pub fn restore(&mut self, b: &mut Builder, loan: Loan) {
+        loan.total.into_iter().for_each(|total| add_to(b, &mut self.total, total));
+        unite(b, &mut self.marks, loan.marks);
     }
 
-    /// Takes back what [`Accumulator::lend`] gave, unchanged.
-    pub fn restore(&mut self, b: &mut Builder, total: Option<Id>) {
-        total.into_iter().for_each(|total| self.add_to_total(b, total));
+    /// Takes back a loan that has grown to `sum`.
+    pub fn repay(&mut self, b: &mut Builder, loan: Loan, sum: Sum) {
+        self.restore(b, Loan { total: Some(sum.value), marks: loan.marks.filter(|_| sum.marks.is_none()) });
+        unite(b, &mut self.everywhere, Some(sum.everywhere));
+        self.mark(b, sum.marks);
+        self.chosen |= sum.chosen;
     }
 
-    /// Takes back what [`Accumulator::lend`] gave, increased where `mask` holds.
-    pub fn restore_increased(&mut self, b: &mut Builder, total: Id, mask: Option<Id>) {
-        self.add_to_total(b, total);
-        self.totalled.push(mask);
+    /// The one place of a tensor of this shape that everything was sent to, if there is one.
+    pub fn only_place(&self, shape: &[usize]) -> Option<&Place> {
+        let place = &self.patches.first().filter(|_| !self.has_wholes())?.place;
+        self.patches.iter().all(|patch| patch.place == *place && patch.view[..] == *shape).then_some(place)
     }
 
-    /// The masks of the contributions that cover the whole tensor.
-    fn whole_masks(&self) -> impl Iterator<Item = Option<Id>> {
-        self.totalled.iter().copied().chain(self.whole.map(|whole| whole.mask))
+    /// The sum of what was sent to the [only place](Accumulator::only_place).
+    pub fn only_part(&self, b: &mut Builder) -> Option<Masked> {
+        self.patches.iter().map(|patch| patch.part).reduce(|ours, theirs| ours.plus(b, theirs))
     }
 
-    fn masks(&self) -> impl Iterator<Item = Option<Id>> {
-        self.whole_masks().chain(self.patches.iter().map(|patch| patch.part.mask))
-    }
-
-    /// Whether a select left out something that nothing else covers for certain.
-    pub fn is_masked(&self) -> bool {
-        self.whole_masks().all(|mask| mask.is_some()) && self.masks().any(|mask| mask.is_some())
-    }
-
-    /// Whether a branch did.
-    pub fn is_chosen(&self, b: &Builder) -> bool {
-        self.is_masked() && self.masks().flatten().any(|mask| is_chosen(b, mask))
-    }
-
-    /// Where something is present, as a node.
-    pub fn support(&self, b: &mut Builder, shape: &[usize]) -> Id {
-        let everywhere = self.is_touched() && !self.is_masked();
-        let start = b.fill(Type::new(Elem::Bool, shape), f64::from(everywhere));
-        if everywhere { start } else { self.mark(b, start) }
-    }
-
-    pub fn has_only_patches(&self) -> bool {
-        self.whole_masks().next().is_none()
-    }
-
-    /// Whether anything is present, as a `bool` of rank 0.
-    pub fn any_present(&self, b: &mut Builder) -> Id {
-        let masks: Option<Vec<Id>> = self.masks().collect();
-        let start = b.fill(Type::scalar(Elem::Bool), f64::from(masks.is_none()));
-        masks.into_iter().flatten().fold(start, |so_far, mask| {
-            let here = any(b, mask);
-            b.binary(Binary::Or, so_far, here)
-        })
-    }
-
-    /// The mask `start`, holding also where something is present.
-    pub fn mark(&self, b: &mut Builder, start: Id) -> Id {
-        let whole =
-            self.whole_masks().flatten().fold(start, |so_far, mask| b.binary(Binary::Or, so_far, mask));
-        self.patches.iter().fold(whole, |so_far, patch| {
-            let part = Masked::support(b, Some(patch.part), &b.ty(patch.part.value).shape.clone());
-            patch.onto(b, so_far, |b, seen| patch.place.mark(b, seen, part))
-        })
-    }
-
-    /// The sum, with zeros where nothing is present.
-    pub fn value(mut self, b: &mut Builder, ty: &Type) -> Id {
-        let start = self.lend(b).unwrap_or_else(|| b.zero(ty.clone()));
-        self.patches.iter().fold(start, |so_far, patch| {
+    /// The sum, as a tensor of type `ty`.
+    pub fn finish(mut self, b: &mut Builder, ty: &Type) -> Sum {
+        let loan = self.lend(b);
+        let start = loan.total.unwrap_or_else(|| b.zero(ty.clone()));
+        let value = self.patches.iter().fold(start, |so_far, patch| {
             let part = patch.part.applied(b);
+            let part = converted(b, part, b.elem(so_far));
             patch.onto(b, so_far, |b, seen| patch.place.write(b, seen, part, Combine::Add))
-        })
+        });
+        let mut everywhere = self.everywhere.unwrap_or_else(|| b.constant(Scalar::Bool(false), &[]));
+        let mut marks = None;
+        if !is_true(b, everywhere) && (self.marked || !self.patches.is_empty()) {
+            let start = loan.marks.unwrap_or_else(|| b.constant(Scalar::Bool(false), &ty.shape));
+            match with_places(b, start, &self.patches) {
+                all if is_true(b, all) => everywhere = b.constant(Scalar::Bool(true), &[]),
+                some => marks = Some(some),
+            }
+        }
+        let chosen = self.chosen || self.patches.iter().any(|patch| patch.part.chosen);
+        Sum { value: converted(b, value, ty.elem), everywhere, marks, chosen }
     }
 
+    /// The cotangent, if there is one. Nothing was borrowed.
     pub fn resolve(self, b: &mut Builder, ty: &Type) -> Option<Masked> {
         if self.total.is_none() && self.patches.is_empty() {
             return self.whole;
         }
-        let mask = self.is_masked().then(|| self.support(b, &ty.shape));
-        Masked::clean(self.value(b, ty), mask).present(b)
+        let Sum { value, everywhere, mut marks, chosen } = self.finish(b, ty);
+        let everywhere = b.broadcast(everywhere, &ty.shape);
+        unite(b, &mut marks, Some(everywhere));
+        Masked { value, mask: marks, clean: true, chosen }.present(b)
     }
+}
+
+/// The `marks`, holding also where one of the `patches` is present.
+fn with_places(b: &mut Builder, mut marks: Id, patches: &[Patch]) -> Id {
+    let shape = b.ty(marks).shape.clone();
+    // Taken together, plain windows are few, and most often the whole tensor.
+    let (mut windows, mut others) = (Vec::new(), Vec::new());
+    for patch in patches {
+        match &patch.place {
+            Place::Window(window) if patch.part.mask.is_none() && patch.view == shape => {
+                windows.push((&window[..], b.shape(patch.part.value)));
+            }
+            _ => others.push(patch),
+        }
+    }
+    for (window, shape) in Region::of(windows).windows() {
+        let all = b.constant(Scalar::Bool(true), &shape);
+        marks = Place::Window(window).mark(b, marks, all);
+    }
+    others.into_iter().fold(marks, |so_far, patch| {
+        let part = Masked::support(b, Some(patch.part), &b.ty(patch.part.value).shape.clone());
+        patch.onto(b, so_far, |b, seen| patch.place.mark(b, seen, part))
+    })
+}
+
+fn is_true(b: &Builder, mask: Id) -> bool {
+    b.uniform(mask) == Some(Scalar::Bool(true))
+}
+
+fn converted(b: &mut Builder, value: Id, elem: Elem) -> Id {
+    if b.elem(value) == elem { value } else { b.cast(value, elem) }
+}
+
+/// Adds in the wider of the two types.
+fn add_to(b: &mut Builder, total: &mut Option<Id>, term: Id) {
+    *total = Some(total.map_or(term, |total| {
+        let elem = b.elem(total).max(b.elem(term));
+        let [total, term] = [total, term].map(|x| converted(b, x, elem));
+        b.binary(Binary::Add, total, term)
+    }));
+}
+
+fn unite(b: &mut Builder, mask: &mut Option<Id>, more: Option<Id>) {
+    *mask = mask.iter().copied().chain(more).reduce(|ours, theirs| b.binary(Binary::Or, ours, theirs));
 }

@@ -62,6 +62,29 @@ pub(super) fn vjp(
     Ok(results.into_iter().zip(tangents).map(|(value, tangent)| Dual { value, tangent }).collect())
 }
 
+/// What `backward` gives for the `known` operands and saved values, and these cotangents. Masks pass through it
+/// if it is linear, as they do through a rule for forward mode.
+pub(super) fn pulled(
+    b: &mut Builder,
+    backward: &Graph,
+    mut known: Vec<Id>,
+    cotangents: &[Option<Masked>],
+) -> Result<Vec<Option<Masked>>> {
+    let cotangents = cotangents.iter().zip(&backward.inputs()[known.len()..]);
+    if cotangents.clone().any(|(ct, _)| ct.is_some_and(|ct| ct.mask.is_some()))
+        && is_linear(backward, known.len())
+    {
+        let mut inputs: Vec<Dual> = known.into_iter().map(Dual::constant).collect();
+        inputs.extend(cotangents.map(|(&tangent, ty)| Dual { value: b.zero(ty.clone()), tangent }));
+        return Ok(forward(b, Mode::Direct, backward, &inputs)?
+            .into_iter()
+            .map(|dual| dual.tangent)
+            .collect());
+    }
+    known.extend(cotangents.map(|(&ct, ty)| Masked::or_zero(b, ct, ty)));
+    Ok(b.inline(backward, &known).into_iter().map(|value| Some(Masked::plain(value))).collect())
+}
+
 /// Forward mode is the transpose of `backward`, which must then be linear.
 fn transposed(
     b: &mut Builder,

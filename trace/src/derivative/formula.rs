@@ -5,7 +5,7 @@ use std::ops::{Add, Div, Mul, Neg, Not, Sub};
 
 use super::forward::{Dual, Mode};
 use super::masked::Masked;
-use crate::graph::{Axes, Binary, Builder, Func, Id, Unary};
+use crate::graph::{Axes, Binary, Builder, Func, Id, Reduction, Unary};
 
 /// Where formulas are built.
 pub(super) struct Page<'a> {
@@ -73,6 +73,17 @@ impl<'a> Known<'a> {
         self.page.builder.borrow().shape(self.id).into()
     }
 
+    /// The axes stay, with extent 1.
+    pub fn reduced(self, reduction: Reduction, axes: Axes) -> Known<'a> {
+        if axes.0 == 0 { self } else { self.with(|b, x| b.reduce(reduction, x, axes)) }
+    }
+
+    /// Broadcast to the shape of `like`.
+    pub fn stretched(self, like: Known<'a>) -> Known<'a> {
+        let shape = like.shape();
+        self.with(|b, x| b.broadcast(x, &shape))
+    }
+
     pub fn transposed(self) -> Known<'a> {
         self.with(Builder::transpose)
     }
@@ -80,7 +91,10 @@ impl<'a> Known<'a> {
     /// This matrix times a tangent.
     pub fn matmul(self, tangent: Tangent<'a>) -> Tangent<'a> {
         let rows = self.shape().len() - 2;
-        tangent.map(|b, t| t.contracted(b, rows, |b, t| b.matmul(self.id, t)))
+        tangent.map(|b, t| {
+            let matrix = t.partner(b, self.id, rows + 1);
+            t.contracted(b, rows, |b, t| b.matmul(matrix, t))
+        })
     }
 }
 
@@ -129,12 +143,19 @@ impl<'a> Tangent<'a> {
                 value: b.select(condition.id, ours.value, theirs.value),
                 mask,
                 clean: ours.clean && theirs.clean,
+                chosen: mask.is_some() && (ours.chosen || theirs.chosen || b.is_choice(condition.id)),
             }
         })
     }
 
     pub fn sum(self, axes: Axes) -> Tangent<'a> {
         self.map(|b, t| t.summed(b, axes))
+    }
+
+    /// Broadcast to the shape of `like`.
+    pub fn stretched(self, like: Known<'a>) -> Tangent<'a> {
+        let shape = like.shape();
+        self.map(|b, t| t.moved(b, |b, x| b.broadcast(x, &shape)))
     }
 
     pub fn transposed(self) -> Tangent<'a> {
@@ -144,7 +165,10 @@ impl<'a> Tangent<'a> {
     /// This tangent times a matrix.
     pub fn matmul(self, matrix: Known<'a>) -> Tangent<'a> {
         let columns = matrix.shape().len() - 1;
-        self.map(|b, t| t.contracted(b, columns, |b, t| b.matmul(t, matrix.id)))
+        self.map(|b, t| {
+            let matrix = t.partner(b, matrix.id, columns - 1);
+            t.contracted(b, columns, |b, t| b.matmul(t, matrix))
+        })
     }
 }
 

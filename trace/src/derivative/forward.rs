@@ -2,13 +2,15 @@
 
 use std::cell::RefCell;
 
-use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::formula::{Known, Page, Tangent};
-use super::masked::{Masked, Place};
-use super::{Result, custom, forward_control, linalg, slopes, stage};
-use crate::graph::{Args, Axes, Binary, Builder, Combine, Graph, Id, Op, Reduction, Rule, Type};
+use super::lengths::Lengths;
+use super::masked::Masked;
+use super::place::Place;
+use super::powers::Powers;
+use super::{Result, builtin, custom, forward_control, linalg, slopes, stage};
+use crate::graph::{Args, Axes, Binary, Builder, Combine, Graph, Id, Op, Reduction, Rule, Type, Visited};
 
 /// What the tangents are for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,49 +45,26 @@ pub(super) fn active(duals: &[Dual]) -> Vec<bool> {
 /// The outputs of `f` on `args`.
 pub(super) fn forward(b: &mut Builder, mode: Mode, f: &Graph, args: &[Dual]) -> Result<Vec<Dual>> {
     let site = b.site;
-    let outputs = walk(b, mode, f, args);
-    b.site = site;
-    outputs
-}
-
-fn walk(b: &mut Builder, mode: Mode, f: &Graph, inputs: &[Dual]) -> Result<Vec<Dual>> {
-    let mut duals: Vec<Dual> = Vec::with_capacity(f.len());
-    let mut results: HashMap<Id, Vec<Dual>> = HashMap::new();
-    for id in f.ids() {
+    let (mut lengths, mut powers) = (Lengths::new(f, mode), Powers::default());
+    let outputs = f.try_walk(args, |id, args| {
         let node = f.node(id);
         b.site = node.site;
-        let args: SmallVec<[Dual; 3]> = node.args.iter().map(|arg| duals[arg.index()]).collect();
-        duals.push(match &node.op {
-            Op::Input(number) => inputs[*number as usize],
-            Op::Get(k) => results[&node.args[0]][*k as usize],
-            op if op.has_body() => {
-                results.insert(id, control(b, mode, op, &args)?);
-                Dual::constant(id)
-            }
-            _ if let Some(x) = cubed(f, id).map(|x| duals[x.index()]).filter(|x| x.tangent.is_some()) => {
-                cube(b, mode, x)
-            }
-            op => step(b, mode, op, &args, f.ty(id)),
-        });
-    }
-    Ok(f.outputs().iter().map(|id| duals[id.index()]).collect())
-}
-
-/// The `x` of a node that is `x * (x * x)`.
-fn cubed(f: &Graph, id: Id) -> Option<Id> {
-    let factors = |id: Id| (f.node(id).op == Op::Binary(Binary::Mul)).then(|| &f.node(id).args[..]);
-    let &[a, b] = factors(id)? else { return None };
-    [(a, b), (b, a)].into_iter().find_map(|(x, square)| (factors(square)? == [x, x]).then_some(x))
-}
-
-/// The product rule would take twice the operations, each waiting for the one before.
-fn cube(b: &mut Builder, mode: Mode, x: Dual) -> Dual {
-    let square = b.binary(Binary::Mul, x.value, x.value);
-    let value = b.binary(Binary::Mul, x.value, square);
-    b.site = b.site.derivative();
-    let page = Page { builder: RefCell::new(b), mode };
-    let tangent = (page.dual(x).1 * (page.known(square) * 3.0)).masked;
-    Dual { value, tangent: tangent.and_then(|t| t.present(b)) }
+        if node.op.has_body() {
+            let results = control(b, mode, &node.op, args)?;
+            results.first().into_iter().for_each(|&first| lengths.note(id, args, first));
+            return Ok(Visited::Results(results));
+        }
+        if let Some(square) = lengths.square(b, id, args) {
+            return Ok(Visited::Value(square));
+        }
+        let is_product = node.op == Op::Binary(Binary::Mul);
+        let power = is_product.then(|| powers.product(b, mode, id, &node.args, args)).flatten();
+        let dual = power.unwrap_or_else(|| step(b, mode, &node.op, args, f.ty(id)));
+        lengths.note(id, args, dual);
+        Ok(Visited::Value(dual))
+    });
+    b.site = site;
+    outputs
 }
 
 fn control(b: &mut Builder, mode: Mode, op: &Op, args: &[Dual]) -> Result<Vec<Dual>> {
@@ -100,6 +79,7 @@ fn control(b: &mut Builder, mode: Mode, op: &Op, args: &[Dual]) -> Result<Vec<Du
         (Op::Call(call), _) => match (&call.rule, mode) {
             (Rule::Checkpoint, Mode::Direct) => forward(b, mode, &call.body, args),
             (Rule::Checkpoint, Mode::Staged) => stage::checkpoint(b, call, args),
+            (Rule::Builtin(kind), _) => Ok(builtin::jvp(b, mode, call, *kind, args)),
             (Rule::Jvp { args: covered, tangent }, _) => custom::jvp(b, mode, call, *covered, tangent, args),
             (Rule::Vjp { args: covered, forward, backward }, _) => {
                 custom::vjp(b, mode, &call.body, *covered, [forward, backward], args)
@@ -110,7 +90,7 @@ fn control(b: &mut Builder, mode: Mode, op: &Op, args: &[Dual]) -> Result<Vec<Du
 }
 
 /// One node that has no body.
-fn step(b: &mut Builder, mode: Mode, op: &Op, args: &[Dual], ty: &Type) -> Dual {
+pub(super) fn step(b: &mut Builder, mode: Mode, op: &Op, args: &[Dual], ty: &Type) -> Dual {
     let operands: Args = args.iter().map(|arg| arg.value).collect();
     let value = b.add(op.clone(), &operands, ty.clone());
     if !ty.elem.is_float() || ty.count() == 0 || args.iter().all(|arg| arg.tangent.is_none()) {
@@ -151,7 +131,7 @@ fn step(b: &mut Builder, mode: Mode, op: &Op, args: &[Dual], ty: &Type) -> Dual 
         Op::Input(_) | Op::Const(_) | Op::Literal(_) | Op::Zero | Op::Basis | Op::Iota | Op::Index { .. } => {
             None
         }
-        Op::Cond(_) | Op::Loop(_) | Op::Call(_) | Op::Get(_) => unreachable!("`walk` handles these"),
+        Op::Cond(_) | Op::Loop(_) | Op::Call(_) | Op::Get(_) => unreachable!("`forward` handles these"),
     };
     Dual { value, tangent: tangent.and_then(|t| t.present(b)) }
 }
@@ -180,11 +160,10 @@ fn extreme<'a>(
     (x, dx): (Known<'a>, Tangent<'a>),
     y: Known<'a>,
 ) -> Tangent<'a> {
-    let shape = x.shape();
-    let wide = y.with(|b, y| b.broadcast(y, &shape));
+    let wide = y.stretched(x);
     let chosen =
         !if reduction == Reduction::Max { x.binary(Binary::Lt, wide) } else { wide.binary(Binary::Lt, x) };
-    let ties = chosen.select(x.fill(1.0), x.fill(0.0)).with(|b, ones| b.reduce(Reduction::Sum, ones, axes));
+    let ties = chosen.select(x.fill(1.0), x.fill(0.0)).reduced(Reduction::Sum, axes);
     let everywhere = dx.masked.is_some_and(|t| t.mask.is_none());
     // Something is always chosen, so the choice alone leaves nothing out of the result.
     dx.only(chosen).sum(axes).map(|b, t| if everywhere { Masked::plain(t.applied(b)) } else { t }) / ties
@@ -207,7 +186,8 @@ fn assembled(
         let masks: Vec<Id> = parts.iter().map(|part| support(b, part)).collect();
         join(b, &masks)
     });
-    Masked { value: join(b, &values), mask, clean: tangents().all(|t| t.clean) }
+    let (clean, chosen) = (tangents().all(|t| t.clean), tangents().any(|t| t.chosen));
+    Masked { value: join(b, &values), mask, clean, chosen }
 }
 
 fn support(b: &mut Builder, dual: &Dual) -> Id {
@@ -215,7 +195,9 @@ fn support(b: &mut Builder, dual: &Dual) -> Id {
 }
 
 /// The tangent of an update or scatter of `[base, part]`.
-fn written(b: &mut Builder, mode: Mode, place: &Place, combine: Combine, args: [Dual; 2]) -> Masked {
+fn written(b: &mut Builder, mode: Mode, place: &Place, combine: Combine, mut args: [Dual; 2]) -> Masked {
+    // Applied later, the part's mask would go over all of the base.
+    args[1].tangent = args[1].tangent.map(|part| part.cleaned(b));
     if combine == Combine::Set {
         return assembled(b, mode, &args, |b, args| place.write(b, args[0], args[1], combine));
     }
@@ -224,5 +206,6 @@ fn written(b: &mut Builder, mode: Mode, place: &Place, combine: Combine, args: [
         place.mark(b, base, part)
     });
     let [base, part] = args.map(|arg| Masked::or_zero(b, arg.tangent, &b.ty(arg.value).clone()));
-    Masked::clean(place.write(b, base, part, combine), mask)
+    let chosen = args.iter().any(|arg| arg.tangent.is_some_and(|t| t.chosen));
+    Masked { value: place.write(b, base, part, combine), mask, clean: true, chosen }
 }

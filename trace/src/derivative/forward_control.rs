@@ -1,45 +1,13 @@
 //! Forward mode through a branch or loop: the same one, with tangents beside its values.
 
 use super::Result;
-use super::choice::{any_chosen, can_carry_mask};
 use super::forward::{Dual, Mode, active, forward, values};
 use super::masked::Masked;
-use crate::graph::{Body, Builder, Cond, Elem, Id, Influence, Loop, Type};
+use super::passage::{Detail, Lasting, Passage};
+use crate::graph::{Body, Builder, Cond, Id, Influence, Loop, LoopBody};
 
 fn imported(body: &mut Body, outer: &Builder, dual: &Dual) -> Dual {
     Dual { value: body.import(outer, dual.value), tangent: dual.tangent.map(|t| t.imported(body, outer)) }
-}
-
-/// How a tangent leaves a body.
-#[derive(Clone, Copy, PartialEq)]
-enum Exit {
-    Absent,
-    Plain,
-    WithMask,
-}
-
-impl Exit {
-    fn of(dual: &Dual) -> Exit {
-        dual.tangent.map_or(Exit::Absent, |t| if t.mask.is_some() { Exit::WithMask } else { Exit::Plain })
-    }
-
-    /// Adds the outputs that stand for the tangent of `dual`.
-    fn push(self, b: &mut Builder, dual: &Dual, outputs: &mut Vec<Id>) {
-        let ty = b.ty(dual.value).clone();
-        if self != Exit::Absent {
-            outputs.push(Masked::or_zero(b, dual.tangent, &ty));
-        }
-        if self == Exit::WithMask {
-            outputs.push(Masked::support(b, dual.tangent, &ty.shape));
-        }
-    }
-
-    /// Takes the results that [`Exit::push`] gave rise to. The mask is `chosen` if a branch made it.
-    fn pop(self, b: &mut Builder, results: &mut impl Iterator<Item = Id>, chosen: bool) -> Option<Masked> {
-        let value = if self == Exit::Absent { None } else { results.next() }?;
-        let mask = if self == Exit::WithMask { results.next() } else { None };
-        Some(if chosen { Masked::carried(b, value, mask) } else { Masked::clean(value, mask) })
-    }
 }
 
 pub(super) fn cond(b: &mut Builder, cond: &Cond, args: &[Dual]) -> Result<Vec<Dual>> {
@@ -48,80 +16,87 @@ pub(super) fn cond(b: &mut Builder, cond: &Cond, args: &[Dual]) -> Result<Vec<Du
         let inputs: Vec<Dual> = args[1..].iter().map(|arg| imported(&mut body, b, arg)).collect();
         forward(&mut body, Mode::Direct, side, &inputs).map(|outputs| (body, outputs))
     });
-    let (then, otherwise) = (then?, otherwise?);
-    let exit =
-        |(ours, theirs)| if Exit::of(ours) == Exit::of(theirs) { Exit::of(ours) } else { Exit::WithMask };
-    let exits: Vec<Exit> = then.1.iter().zip(&otherwise.1).map(exit).collect();
-    let [then, otherwise] = [then, otherwise].map(|(mut body, duals)| {
+    let mut sides = [then?, otherwise?];
+    let detail = |k: usize| {
+        let present = sides.iter().any(|(_, duals)| duals[k].tangent.is_some());
+        sides.iter_mut().map(|(body, duals)| Detail::of(body, duals[k].tangent)).max().filter(|_| present)
+    };
+    let details: Vec<Option<Detail>> = (0..cond.then.outputs().len()).map(detail).collect();
+    let [then, otherwise] = sides.map(|(mut body, duals)| {
         let mut outputs = values(&duals);
-        exits.iter().zip(&duals).for_each(|(exit, dual)| exit.push(&mut body, dual, &mut outputs));
+        for (dual, detail) in duals.iter().zip(&details) {
+            let Some(detail) = *detail else { continue };
+            let ty = body.ty(dual.value).clone();
+            outputs.extend(Passage::pack(&mut body, dual.tangent, &ty, detail).nodes());
+        }
         body.close(&outputs)
     });
     let mut results = b.cond(args[0].value, &[], then, otherwise);
-    let mut tangents = results.split_off(exits.len()).into_iter();
-    let dual = |(value, exit): (Id, Exit)| Dual { value, tangent: exit.pop(b, &mut tangents, true) };
-    Ok(results.into_iter().zip(exits).map(dual).collect())
+    let mut rest = results.split_off(details.len()).into_iter();
+    let mut tangent = |detail: Detail| {
+        let value = rest.next()?;
+        let mask = if detail == Detail::Nothing { None } else { rest.next() };
+        Some(Passage { value, mask }.unpack(b, true))
+    };
+    let dual = |(value, detail): (Id, Option<Detail>)| Dual { value, tangent: detail.and_then(&mut tangent) };
+    Ok(results.into_iter().zip(details).map(dual).collect())
 }
 
 pub(super) fn looped(b: &mut Builder, looped: &Loop, args: &[Dual]) -> Result<Vec<Dual>> {
-    let lasting = args[1..=looped.carries].iter().any(|arg| is_chosen(b, arg));
-    stepped(b, looped, args, lasting)
-}
-
-fn is_chosen(b: &Builder, dual: &Dual) -> bool {
-    dual.tangent.is_some_and(|t| t.chosen(b).is_some())
-}
-
-/// The loop with its tangents, whose masks go from step to step if they are `lasting`.
-fn stepped(b: &mut Builder, looped: &Loop, args: &[Dual], lasting: bool) -> Result<Vec<Dual>> {
-    let (types, carries) = (looped.body.inputs(), looped.carries);
     let (reached, _) = looped.reached(&active(args), Influence::Derivative);
-    let moving: Vec<usize> = (0..carries).filter(|&k| reached[1 + k]).collect();
+    let moving: Vec<usize> = (1..=looped.carries).filter(|&k| reached[k]).collect();
+    let firsts: Vec<Option<Masked>> = moving.iter().map(|&k| args[k].tangent).collect();
+    let others = args[1 + looped.carries..].iter().filter_map(|arg| arg.tangent);
+    let lasting = Lasting::guess(b, &looped.body, &firsts, others);
+    stepped(b, looped, args, &moving, lasting)
+}
 
-    let mut body = Body::new(b);
-    let mut inputs: Vec<Dual> =
-        types[..=carries].iter().map(|ty| Dual::constant(body.parameter(ty))).collect();
-    let can_last = |k: usize| can_carry_mask(&looped.body, &types[1 + k]);
-    let exit = |k: usize| if lasting && can_last(k) { Exit::WithMask } else { Exit::Plain };
-    for &k in &moving {
-        let value = body.parameter(&types[1 + k]);
-        let mask =
-            (exit(k) == Exit::WithMask).then(|| body.parameter(&Type::new(Elem::Bool, &types[1 + k].shape)));
-        inputs[1 + k].tangent = Some(Masked::carried(&mut body, value, mask));
+/// The loop with the tangents of the operands that are `moving` as carries too.
+fn stepped(
+    b: &mut Builder,
+    looped: &Loop,
+    args: &[Dual],
+    moving: &[usize],
+    lasting: Lasting,
+) -> Result<Vec<Dual>> {
+    let (types, carries) = (looped.body.inputs(), looped.carries);
+    let mut body = LoopBody::new(b);
+    let mut inputs = vec![Dual::constant(body.step)];
+    inputs.extend(args[1..=carries].iter().map(|arg| Dual::constant(body.carry(b, arg.value))));
+    let mut carried = Vec::new();
+    for &k in moving {
+        let first = Passage::pack(b, args[k].tangent, &types[k], lasting.detail(&looped.body, &types[k]));
+        let inside = first.map(|first| body.carry(b, first));
+        inputs[k].tangent = Some(inside.unpack(&mut body, lasting.is_chosen()));
+        carried.push(inside);
     }
     inputs.extend(args[1 + carries..].iter().map(|arg| imported(&mut body, b, arg)));
     let duals = forward(&mut body, Mode::Direct, &looped.body, &inputs)?;
-    let (next, rows) = duals.split_at(carries);
-    if !lasting && moving.iter().any(|&k| is_chosen(&body, &next[k]) && can_last(k)) {
-        return stepped(b, looped, args, true);
+
+    inputs[1..=carries].iter().zip(&duals).for_each(|(carry, next)| body.set_next(carry.value, next.value));
+    let nexts: Vec<Option<Masked>> = moving.iter().map(|&k| duals[k - 1].tangent).collect();
+    carried.iter().zip(&nexts).for_each(|(carry, &next)| carry.set_next(&mut body, next));
+    let mut rows = Vec::new();
+    for row in &duals[carries..] {
+        body.stack(row.value);
+        rows.push((row.value, row.tangent.map(|t| (Passage::stacked(&mut body, t), t.chosen))));
+    }
+    let outputs = body.outputs();
+    let needed = lasting.revised(&mut body, &looped.body, &nexts, &outputs);
+    if needed != lasting {
+        return stepped(b, looped, args, moving, needed);
     }
 
-    let (mut outputs, mut init) = (values(next), values(&args[1..=carries]));
-    for &k in &moving {
-        exit(k).push(&mut body, &next[k], &mut outputs);
-        exit(k).push(b, &args[1 + k], &mut init);
+    let results = body.finish(b, args[0].value, looped.capacity, looped.guarded);
+    let mut finals: Vec<Dual> =
+        inputs[1..=carries].iter().map(|carry| Dual::constant(results.last(carry.value))).collect();
+    for (&k, carry) in moving.iter().zip(carried) {
+        finals[k - 1].tangent = Some(carry.map(|carry| results.last(carry)).unpack(b, lasting.is_chosen()));
     }
-    for row in rows {
-        outputs.push(row.value);
-        Exit::of(row).push(&mut body, row, &mut outputs);
+    for (value, tangent) in rows {
+        let tangent = tangent.map(|(row, chosen)| row.map(|row| results.stack(row)).unpack(b, chosen));
+        finals.push(Dual { value: results.stack(value), tangent });
     }
-    let chosen: Vec<bool> = rows.iter().map(|row| is_chosen(&body, row)).collect();
-    let body = body.close(&outputs);
-    let mut results = b.looped(args[0].value, &init, body, looped.capacity, looped.guarded).into_iter();
-
-    let mut finals: Vec<Dual> = results.by_ref().take(carries).map(Dual::constant).collect();
-    moving.iter().for_each(|&k| finals[k].tangent = exit(k).pop(b, &mut results, true));
-    let stacks = rows.iter().zip(chosen).map(|(row, chosen)| (Exit::of(row), chosen));
-    for (exit, chosen) in stacks.chain([(Exit::Absent, false)]) {
-        let value = results.next().expect("a result for each stack, and the number of steps");
-        finals.push(Dual { value, tangent: exit.pop(b, &mut results, chosen) });
-    }
-    // Where a branch left out all that went in, nothing comes out.
-    if let Some(present) = any_chosen(b, args.iter().filter_map(|arg| arg.tangent)) {
-        for tangent in finals.iter_mut().filter_map(|dual| dual.tangent.as_mut()) {
-            let present = b.broadcast(present, &b.ty(tangent.value).shape.clone());
-            *tangent = tangent.only(b, present);
-        }
-    }
+    finals.push(Dual::constant(results.steps));
     Ok(finals)
 }

@@ -158,7 +158,7 @@ fn through(b: &mut Builder, kind: Linalg, args: &[Id], operand: usize, t: Masked
     if kind.rank() == 2 && free == Some([1, 1]) {
         return t.contracted(b, batch, call);
     }
-    if t.chosen(b).is_none() {
+    if t.choice().is_none() {
         let terms = t.applied(b);
         return Masked::plain(call(b, terms));
     }

@@ -1,8 +1,6 @@
 //! Tells from its form whether a custom rule is linear.
 
-use hashbrown::HashMap;
-
-use crate::graph::{Binary, Graph, Id, Loop, Op, Reduction, Unary};
+use crate::graph::{Binary, Graph, Loop, Op, Reduction, Unary, Visited};
 
 /// How a value depends on the tangents.
 #[derive(Clone, Copy, PartialEq)]
@@ -53,22 +51,10 @@ pub(super) fn is_linear(rule: &Graph, known: usize) -> bool {
 }
 
 fn degrees(graph: &Graph, inputs: &[Degree]) -> Vec<Degree> {
-    let mut all: Vec<Degree> = Vec::with_capacity(graph.len());
-    let mut results: HashMap<Id, Vec<Degree>> = HashMap::new();
-    for id in graph.ids() {
-        let node = graph.node(id);
-        let args: Vec<Degree> = node.args.iter().map(|arg| all[arg.index()]).collect();
-        all.push(match &node.op {
-            Op::Input(number) => inputs[*number as usize],
-            Op::Get(k) => results[&node.args[0]][*k as usize],
-            op if op.has_body() => {
-                results.insert(id, of_results(op, &args));
-                Degree::Known
-            }
-            op => of_value(op, &args, graph.ty(id).elem.is_float()),
-        });
-    }
-    graph.outputs().iter().map(|id| all[id.index()]).collect()
+    graph.walk(inputs, |id, args| match &graph.node(id).op {
+        op if op.has_body() => Visited::Results(of_results(op, args)),
+        op => Visited::Value(of_value(op, args, graph.ty(id).elem.is_float())),
+    })
 }
 
 fn of_value(op: &Op, args: &[Degree], float: bool) -> Degree {

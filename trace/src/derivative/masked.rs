@@ -1,10 +1,10 @@
 //! Tangents and cotangents that are absent in some of their elements.
 //!
-//! What comes out of a select carries a mask. Slopes multiply inside the mask, so a NaN or infinite slope of
-//! the side that was not taken meets nothing. Masks are ordinary `bool` nodes, and those that nothing applies
+//! What comes out of a select carries a mask, and so does the cotangent of a tensor that was read or kept only in
+//! part. Slopes multiply inside the mask, so a NaN or infinite slope of what was left out meets nothing. Masks are ordinary `bool` nodes, and those that nothing applies
 //! are dropped with the other unused nodes.
 
-use crate::graph::{Axes, Binary, Body, Builder, Combine, Elem, Id, Op, Reduction, Type, Unary, Window};
+use crate::graph::{Axes, Binary, Body, Builder, Elem, Id, Op, Reduction, Type, Unary};
 
 /// `value` where `mask` holds, and nothing elsewhere.
 #[derive(Clone, Copy, Debug)]
@@ -13,15 +13,13 @@ pub(super) struct Masked {
     pub mask: Option<Id>,
     /// Whether `value` is already zero where the mask does not hold.
     pub clean: bool,
+    /// Whether the choice of a branch went into the mask, which must then last through everything.
+    pub chosen: bool,
 }
 
 impl Masked {
     pub fn plain(value: Id) -> Masked {
-        Masked::clean(value, None)
-    }
-
-    pub fn clean(value: Id, mask: Option<Id>) -> Masked {
-        Masked { value, mask, clean: true }
+        Masked { value, mask: None, clean: true, chosen: false }
     }
 
     /// A tangent or cotangent from outside, unless it is known to be absent.
@@ -40,10 +38,16 @@ impl Masked {
         match self.mask {
             Some(mask) if !self.clean => {
                 let zero = b.zero(b.ty(self.value).clone());
+                let mask = if self.chosen { b.choice(mask) } else { mask };
                 b.select(mask, self.value, zero)
             }
             _ => self.value,
         }
+    }
+
+    /// The same, with zeros where the mask does not hold.
+    pub fn cleaned(self, b: &mut Builder) -> Masked {
+        Masked { value: self.applied(b), clean: true, ..self }
     }
 
     pub fn or_zero(b: &mut Builder, masked: Option<Masked>, ty: &Type) -> Id {
@@ -63,9 +67,19 @@ impl Masked {
 
     pub fn imported(self, body: &mut Body, outer: &Builder) -> Masked {
         let value = body.import(outer, self.value);
-        let mask = self.mask.map(|mask| body.import(outer, mask));
-        let chosen = self.chosen(outer).is_some();
-        Masked { value, mask: mask.map(|mask| if chosen { body.choice(mask) } else { mask }), ..self }
+        Masked { value, mask: self.mask.map(|mask| body.import(outer, mask)), ..self }
+    }
+
+    /// The row at an `i64` of rank 0. A mask that is a broadcast stays one.
+    pub fn row(self, b: &mut Builder, at: Id) -> Masked {
+        let value = b.row(self.value, at);
+        let mask = self.mask.map(|mask| {
+            let source = b.operand_of(&Op::Broadcast, mask).unwrap_or(mask);
+            let at = if b.shape(source)[0] == 1 { b.integer(0) } else { at };
+            let row = b.row(source, at);
+            b.broadcast(row, &b.ty(value).shape.clone())
+        });
+        Masked { value, mask, ..self }
     }
 
     pub fn negated(self, b: &mut Builder) -> Masked {
@@ -89,7 +103,12 @@ impl Masked {
     /// Present only where `condition` holds too.
     pub fn only(self, b: &mut Builder, condition: Id) -> Masked {
         let mask = self.mask.map_or(condition, |mask| b.binary(Binary::And, mask, condition));
-        Masked { value: self.value, mask: Some(mask), clean: false }
+        Masked {
+            value: self.value,
+            mask: Some(mask),
+            clean: false,
+            chosen: self.chosen || b.is_choice(condition),
+        }
     }
 
     /// With a movement done to the value and the mask alike.
@@ -98,26 +117,23 @@ impl Masked {
     }
 
     pub fn plus(self, b: &mut Builder, other: Masked) -> Masked {
-        if self.mask == other.mask {
-            return Masked {
-                value: sum(b, self.value, other.value),
-                clean: self.clean && other.clean,
-                ..self
-            };
-        }
         let masks = self.mask.zip(other.mask);
+        let chosen = masks.is_some() && (self.chosen || other.chosen);
+        if self.mask == other.mask {
+            let value = sum(b, self.value, other.value);
+            return Masked { value, mask: self.mask, clean: self.clean && other.clean, chosen };
+        }
         if let Some((condition, mask)) = masks.and_then(|(ours, theirs)| complement(b, ours, theirs)) {
-            return Masked {
-                value: b.select(condition, self.value, other.value),
-                mask,
-                clean: mask.is_none(),
-            };
+            let condition = if chosen { b.choice(condition) } else { condition };
+            let value = b.select(condition, self.value, other.value);
+            return Masked { value, mask, clean: mask.is_none(), chosen: chosen && mask.is_some() };
         }
         let [ours, theirs] = [self, other].map(|term| match b.negated(term.value) {
             Some(value) => Masked::plain(Masked { value, ..term }.applied(b)).negated(b).value,
             None => term.applied(b),
         });
-        Masked::clean(sum(b, ours, theirs), masks.map(|(ours, theirs)| b.binary(Binary::Or, ours, theirs)))
+        let mask = masks.map(|(ours, theirs)| b.binary(Binary::Or, ours, theirs));
+        Masked { value: sum(b, ours, theirs), mask, clean: true, chosen }
     }
 
     pub fn summed(self, b: &mut Builder, axes: Axes) -> Masked {
@@ -131,7 +147,7 @@ impl Masked {
         let outlasts = (0..rank).all(|axis| !axes.contains(axis) || self.is_even_along(b, axis));
         let terms = if outlasts { self.value } else { self.applied(b) };
         let mask = self.mask.map(|mask| b.reduce(Reduction::Max, mask, axes));
-        Masked { value: b.reduce(Reduction::Sum, terms, axes), mask, clean: self.clean || !outlasts }
+        Masked { value: b.reduce(Reduction::Sum, terms, axes), mask, clean: self.clean || !outlasts, ..self }
     }
 
     /// Running sums along an axis.
@@ -142,7 +158,7 @@ impl Masked {
             let counts = b.cumsum(ones, axis);
             b.cast(counts, Elem::Bool)
         });
-        Masked::clean(b.cumsum(terms, axis), mask)
+        Masked { value: b.cumsum(terms, axis), mask, clean: true, ..self }
     }
 
     /// Through a linear map that mixes the elements along `axis`. The mask is applied, unless it is the same
@@ -155,25 +171,24 @@ impl Masked {
     ) -> Masked {
         if let Some(mask) = self.mask.filter(|_| self.is_even_along(b, axis)) {
             let (value, source) = (map(b, self.value), b.operand_of(&Op::Broadcast, mask).unwrap_or(mask));
+            let source = if b.shape(source)[axis] == 1 { source } else { b.narrow(source, axis, 0, 1) };
             let shape = b.ty(value).shape.clone();
-            return Masked { value, mask: Some(b.broadcast(source, &shape)), clean: false };
+            return Masked { value, mask: Some(b.broadcast(source, &shape)), clean: false, ..self };
         }
         let (value, lines) = (self.applied(b), self.chosen_along(b, axis));
         let value = map(b, value);
         let shape = b.ty(value).shape.clone();
-        Masked { value, mask: lines.map(|lines| b.broadcast(lines, &shape)), clean: lines.is_none() }
+        let mask = lines.map(|lines| b.broadcast(lines, &shape));
+        Masked { value, mask, clean: mask.is_none(), chosen: mask.is_some() }
     }
 
-    fn is_even_along(self, b: &Builder, axis: usize) -> bool {
-        let copied =
-            |mask| b.operand_of(&Op::Broadcast, mask).is_some_and(|source| b.shape(source)[axis] == 1);
-        self.mask.is_some_and(|mask| b.ty(mask).count() == 1 || copied(mask))
+    pub fn is_even_along(self, b: &Builder, axis: usize) -> bool {
+        self.mask.is_some_and(|mask| is_even_along(b, mask, axis))
     }
 
     /// The mask as a `bool` of rank 0, if it is known to be the same everywhere.
     pub fn switch(self, b: &mut Builder) -> Option<Id> {
-        let source = self.mask.map(|mask| b.operand_of(&Op::Broadcast, mask).unwrap_or(mask))?;
-        (b.ty(source).count() == 1).then(|| b.reshape(source, &[]))
+        self.mask.and_then(|mask| switch(b, mask))
     }
 }
 
@@ -205,43 +220,17 @@ pub(super) fn any(b: &mut Builder, mask: Id) -> Id {
     b.reshape(any, &[])
 }
 
-/// A part of a tensor.
-#[derive(Clone, Debug)]
-pub(super) enum Place {
-    Window(Window),
-    Rows { axis: usize, indices: Id },
+/// A mask as a `bool` of rank 0, if it is known to be the same everywhere.
+pub(super) fn switch(b: &mut Builder, mask: Id) -> Option<Id> {
+    if let Some(holds) = b.uniform(mask) {
+        return Some(b.constant(holds, &[]));
+    }
+    let source = b.operand_of(&Op::Broadcast, mask).unwrap_or(mask);
+    (b.ty(source).count() == 1).then(|| b.reshape(source, &[]))
 }
 
-impl Place {
-    /// The part of `whole`, which has this shape.
-    pub fn read(&self, b: &mut Builder, whole: Id, shape: &[usize]) -> Id {
-        match self {
-            Place::Window(window) => b.slice(whole, window, shape),
-            Place::Rows { axis, indices } => b.gather(whole, *indices, *axis),
-        }
-    }
-
-    pub fn write(&self, b: &mut Builder, whole: Id, part: Id, combine: Combine) -> Id {
-        match self {
-            Place::Window(window) => b.update(whole, part, window, combine),
-            Place::Rows { axis, indices } => b.scatter(whole, *indices, part, *axis, combine),
-        }
-    }
-
-    /// Whether it may name an element more than once.
-    pub fn may_repeat(&self, b: &Builder) -> bool {
-        matches!(self, Place::Rows { indices, .. } if b.shape(*indices)[0] > 1)
-    }
-
-    /// The mask `whole`, holding also where `part` does.
-    pub fn mark(&self, b: &mut Builder, whole: Id, part: Id) -> Id {
-        if self.may_repeat(b) {
-            let (whole, part) = (b.cast(whole, Elem::I64), b.cast(part, Elem::I64));
-            let counts = self.write(b, whole, part, Combine::Add);
-            return b.cast(counts, Elem::Bool);
-        }
-        let before = self.read(b, whole, &b.ty(part).shape.clone());
-        let after = b.binary(Binary::Or, before, part);
-        self.write(b, whole, after, Combine::Set)
-    }
+/// Whether a mask is known to be the same all along an axis that is not empty.
+pub(super) fn is_even_along(b: &Builder, mask: Id, axis: usize) -> bool {
+    let source = b.operand_of(&Op::Broadcast, mask).unwrap_or(mask);
+    b.shape(source)[axis] == 1 || (b.uniform(mask).is_some() && b.shape(mask)[axis] > 0)
 }

@@ -1,29 +1,41 @@
 //! Derivatives of closed graphs.
 //!
-//! Each rule is written once, for forward mode: `slopes` has the elementwise ops, `linalg` the factorisations
-//! and `forward` the rest. Reverse mode runs those rules to get a graph that is linear in its tangents
-//! (`stage`), chooses which values its loops and branches keep (`saved`), and sweeps it backward
-//! (`transpose`). In both directions a tangent is an `Option`, and carries the mask of the selects that it
-//! came through (`masked`), and of the branches (`choice`).
+//! Each rule is written once, for forward mode: `slopes` has the elementwise ops, `powers` and `lengths` the
+//! products that have a better rule, `builtin` the reductions that do, `linalg` the factorisations and `forward`
+//! the rest. Reverse mode runs those rules to get a graph that is linear in its tangents (`stage`), chooses which
+//! values its loops and branches keep (`saved`), and sweeps it backward (`transpose`).
+//!
+//! In both directions a tangent is an `Option`, and carries the mask of the selects and reads that it came through
+//! (`masked`), and of the branches (`choice`). Masks cross loops and branches in a `passage`.
 
 mod accumulator;
 mod address;
+mod builtin;
 mod choice;
 mod custom;
 mod error;
+mod exponentials;
 mod formula;
 mod forward;
 mod forward_control;
+mod lengths;
 mod linalg;
 mod linearity;
 mod masked;
+mod norm;
+mod passage;
+mod place;
+mod powers;
 mod saved;
 mod slopes;
 mod stage;
 mod transpose;
 mod transpose_control;
+mod transpose_loop;
 
 pub use error::{DerivativeError, Obstacle};
+pub(crate) use exponentials::Exponentials;
+pub(crate) use norm::norm;
 
 use crate::graph::{Builder, Graph, Id, Type};
 use forward::{Dual, Mode, forward};

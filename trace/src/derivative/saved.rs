@@ -1,5 +1,7 @@
 //! Chooses which values the forward pass hands to the backward pass, and so which are computed again.
 
+use hashbrown::HashSet;
+
 use super::stage::{Staged, dependents};
 use crate::graph::{Binary, Graph, Id, Op, Reduction, Unary};
 
@@ -8,6 +10,9 @@ const SMALL: usize = 16;
 
 /// The most nodes that are looked at to learn whether one value is better computed again.
 const MAX_SEARCH: usize = 64;
+
+/// The most elements of a stack that a branch saves. The side that is not taken must fill as many.
+const MAX_BRANCH_STACK: usize = 1 << 16;
 
 /// Whether a node's operand is always saved in its place.
 fn is_transparent(op: &Op) -> bool {
@@ -18,14 +23,14 @@ fn is_transparent(op: &Op) -> bool {
     )
 }
 
-/// The values that the tangents are computed from, looking through the ops that are `transparent`.
-fn needed(staged: &Staged, transparent: impl Fn(&Op) -> bool) -> Vec<Id> {
+/// The values that the tangents are computed from, looking through the nodes that are `transparent`.
+fn needed(staged: &Staged, transparent: impl Fn(Id) -> bool) -> Vec<Id> {
     let graph = &staged.graph;
     let mut read = vec![false; graph.len()];
     let mut needed = Vec::new();
     for id in graph.ids().rev() {
         let node = graph.node(id);
-        if staged.linear[id.index()] || (read[id.index()] && transparent(&node.op)) {
+        if staged.linear[id.index()] || (read[id.index()] && transparent(id)) {
             node.args.iter().for_each(|arg| read[arg.index()] = true);
         } else if read[id.index()] {
             needed.push(id);
@@ -37,21 +42,48 @@ fn needed(staged: &Staged, transparent: impl Fn(&Op) -> bool) -> Vec<Id> {
 
 /// What to keep outside any loop or branch, where keeping a value costs nothing by itself.
 pub(super) fn read_by_tangents(staged: &Staged) -> Vec<Id> {
-    needed(staged, is_transparent)
+    needed(staged, |id| is_transparent(&staged.graph.node(id).op))
+}
+
+/// What to keep from a step of a loop, of which the inputs with these numbers are `varying`.
+pub(super) fn of_step(staged: &Staged, varying: impl Fn(usize) -> bool) -> Vec<Id> {
+    cheapest(staged, varying, usize::MAX)
+}
+
+/// What to keep from a side of a branch. An operand need not be saved: the linear branch takes it too.
+pub(super) fn of_side(staged: &Staged) -> Vec<Id> {
+    let mut saved = cheapest(staged, |_| true, MAX_BRANCH_STACK);
+    saved.retain(|&id| !matches!(staged.graph.node(id).op, Op::Input(_)));
+    saved
 }
 
 /// What to keep from one run of a body. The inputs whose numbers are not `varying`, and whatever comes from
-/// them alone, are at hand in the backward pass.
-pub(super) fn cheapest(staged: &Staged, varying: impl Fn(usize) -> bool) -> Vec<Id> {
+/// them alone, are at hand in the backward pass. A loop in the body runs again if a stack of it has spare rows, or
+/// more than `max_stack` elements.
+fn cheapest(staged: &Staged, varying: impl Fn(usize) -> bool, max_stack: usize) -> Vec<Id> {
     let graph = &staged.graph;
-    // An extreme is found again from the very values that it is compared with.
-    let transparent =
-        |op: &Op| is_transparent(op) || matches!(op, Op::Reduce(Reduction::Max | Reduction::Min, _));
+    let transparent = |id: Id, rerun: &HashSet<Id>| match &graph.node(id).op {
+        // An extreme is found again from the very values that it is compared with.
+        Op::Reduce(Reduction::Max | Reduction::Min, _) => true,
+        Op::Get(_) => rerun.contains(&graph.node(id).args[0]),
+        op => is_transparent(op) || rerun.contains(&id),
+    };
     let at_hand: Vec<bool> = dependents(graph, varying).into_iter().map(|varies| !varies).collect();
-    let mut needed = needed(staged, transparent);
-    needed.retain(|id| !at_hand[id.index()]);
-    let costly: Vec<bool> =
-        graph.ids().map(|id| !transparent(&graph.node(id).op) && is_costly(graph, id)).collect();
+    let mut rerun = HashSet::new();
+    let needed = loop {
+        let mut needed = needed(staged, |id| transparent(id, &rerun));
+        needed.retain(|id| !at_hand[id.index()]);
+        let is_unwieldy =
+            |stack: Id, source: Id| graph.has_spare_rows(source) || graph.ty(stack).count() > max_stack;
+        let before = rerun.len();
+        rerun.extend(
+            needed.iter().filter_map(|&id| graph.stacked_by(id).filter(|&source| is_unwieldy(id, source))),
+        );
+        if rerun.len() == before {
+            break needed;
+        }
+    };
+    let costly: Vec<bool> = graph.ids().map(|id| !transparent(id, &rerun) && is_costly(graph, id)).collect();
     let choice = Choice { graph, costly: &costly, needed: &needed };
     let (greedy, sources) = (choice.value_by_value(at_hand.clone()), choice.all_sources(&at_hand));
     if choice.bytes(&sources) < choice.bytes(&greedy) { sources } else { greedy }

@@ -39,10 +39,12 @@ pub(super) fn binary<'a>(
         Mul if a.id == b.id && same(da, db) => da * a * a.fill(2.0),
         Mul => da * b + db * a,
         Div if da.masked.is_some() => (da - db * y) / b,
+        // `db / b` is the relative change, which stays in range where `y / b` need not: `b` may be the large or
+        // small argument of a logarithm whose second derivative this is.
         Div => match a.constant() {
-            // `y / a` is `1 / b`, which for a moderate `a` overflows only where the slope does.
-            Some(numerator) if (1e-6..1e6).contains(&numerator.abs()) => -(db * (y * numerator.recip() * y)),
-            _ => -(db * (y / b)),
+            // `y / a` is `1 / b`, with no second division.
+            Some(numerator) if (1e-6..1e6).contains(&numerator.abs()) => -(db * (y * numerator.recip()) * y),
+            _ => -(db / b * y),
         },
         Max | Min => {
             let (low, high) = if op == Max { (a, b) } else { (b, a) };

@@ -134,12 +134,7 @@ pub(super) fn cond(b: &mut Builder, cond: &Cond, args: &[Dual]) -> Result<Vec<Du
     let sides = [Staged::new(b, &cond.then, &active(args))?, Staged::new(b, &cond.otherwise, &active(args))?];
     let present: Vec<bool> =
         sides[0].tangents.iter().zip(&sides[1].tangents).map(|(a, b)| a.or(*b).is_some()).collect();
-    // An operand need not be saved: the second branch takes it too.
-    let saved = sides.each_ref().map(|side| {
-        let mut saved = saved::cheapest(side, |_| true);
-        saved.retain(|&id| !matches!(side.graph.node(id).op, Op::Input(_)));
-        saved
-    });
+    let saved = sides.each_ref().map(saved::of_side);
 
     let [then, otherwise] = [0, 1].map(|taken| {
         let (side, mut body) = (&sides[taken], Body::new(b));
@@ -174,7 +169,7 @@ pub(super) fn looped(b: &mut Builder, looped: &Loop, args: &[Dual]) -> Result<Ve
     let (reached, _) = looped.reached(&active(args), Influence::Derivative);
     let staged = Staged::new(b, &looped.body, &reached)?;
     let moves = |number: usize| (1..=carries).contains(&number) && !looped.passes_through(number - 1);
-    let saved = saved::cheapest(&staged, moves);
+    let saved = saved::of_step(&staged, moves);
 
     let mut body = Body::new(b);
     let mut inputs: Vec<Id> = types[..=carries].iter().map(|ty| body.parameter(ty)).collect();

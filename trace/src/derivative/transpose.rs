@@ -5,11 +5,12 @@ use hashbrown::HashMap;
 use super::Result;
 use super::accumulator::{Accumulator, Patch};
 use super::address::is_view;
-use super::masked::{Masked, Place};
-use crate::graph::{Args, Binary, Builder, Combine, Graph, Id, Op, Reduction, Shape, Type, Unary};
+use super::masked::Masked;
+use super::place::Place;
+use crate::graph::{Args, Binary, Builder, Combine, Graph, Id, Op, Reduction, Shape, Type, Unary, deeper};
 
 /// In a loop, a view with this many times the elements that are read from it gets no cotangent of its own.
-const SPARSE: usize = 16;
+pub(super) const SPARSE: usize = 16;
 
 /// What a sweep is inside.
 #[derive(Clone, Copy)]
@@ -76,11 +77,9 @@ impl<'a> Sweep<'a> {
             self.b.site = node.site.derivative();
             if node.op.has_body() {
                 if let Some(cotangents) = results.remove(&id) {
-                    self.control(id, &cotangents)?;
+                    deeper(|| self.control(id, &cotangents))?;
                 }
-            } else if let Some(cotangent) =
-                self.sums.remove(&id).and_then(|sum| sum.resolve(self.b, graph.ty(id)))
-            {
+            } else if let Some(cotangent) = self.take(id) {
                 if let Op::Get(k) = node.op {
                     let count = graph.node(node.args[0]).op.results();
                     results.entry(node.args[0]).or_insert_with(|| vec![None; count])[k as usize] =
@@ -120,6 +119,11 @@ impl<'a> Sweep<'a> {
     /// The builder, and the accumulator of a linear node.
     pub fn sum(&mut self, id: Id) -> (&mut Builder, &mut Accumulator) {
         (self.b, self.sums.entry(id).or_default())
+    }
+
+    /// Takes away all that has been sent to `id`.
+    pub fn take(&mut self, id: Id) -> Option<Masked> {
+        self.sums.remove(&id).and_then(|sum| sum.resolve(self.b, self.graph.ty(id)))
     }
 
     /// Adds to the cotangent of `id`. A known node among the terms of a linear op is zero, and has none.
@@ -256,7 +260,12 @@ impl<'a> Sweep<'a> {
             let nothing = b.zero(Type::new(b.elem(x), shape));
             place.write(b, x, nothing, Combine::Set)
         };
-        self.send_with(base, |b| if combine == Combine::Set { ct.moved(b, cleared) } else { ct });
+        self.send_with(base, |b| match combine {
+            Combine::Set => {
+                Masked { mask: Some(Masked::support(b, Some(ct), whole)), ..ct }.moved(b, cleared)
+            }
+            Combine::Add => ct,
+        });
     }
 }
 

@@ -1,23 +1,24 @@
-//! Transposes a linear branch, loop or call.
+//! Transposes a linear branch or call.
 //!
 //! The running total of each operand's cotangent goes into the body and comes out increased, so a step that
 //! reads one element of an array adds to one element, however deep in branches and loops the read is.
 
-use super::accumulator::Accumulator;
-use super::choice::{any_chosen, can_carry_mask, has_branch};
+use super::accumulator::{Accumulator, Loan, Sum};
+use super::choice::any_chosen;
 use super::masked::Masked;
 use super::stage::dependents;
 use super::transpose::{Scope, Sweep};
-use super::{DerivativeError, Obstacle, Result};
-use crate::graph::{Binary, Body, Builder, Cond, Elem, Graph, Id, Influence, Loop, Op, Rule, Type};
+use super::{DerivativeError, Obstacle, Result, custom};
+use crate::graph::{Binary, Body, Builder, Cond, Graph, Id, Loop, Op, Rule, Scalar, Type};
 
-/// Sweeps a body. An input is linear if it is not `known`, and its cotangent is added to its entry in `sums`.
-fn transpose(
+/// Sweeps a body from `seeds`, the cotangents of some of its nodes. An input is linear if it is not `known`, and
+/// its cotangent is added to its entry in `sums`.
+pub(super) fn transpose(
     b: &mut Builder,
     scope: Scope,
     body: &Graph,
     known: &[Option<Id>],
-    cotangents: &[Option<Masked>],
+    seeds: impl Iterator<Item = (Id, Masked)>,
     sums: Vec<Accumulator>,
 ) -> Result<Vec<Accumulator>> {
     let linear = dependents(body, |number| known[number].is_none());
@@ -27,21 +28,16 @@ fn transpose(
             known[number as usize].into_iter().for_each(|value| sweep.know(id, value));
         }
     }
-    sweep.run(body.outputs().iter().zip(cotangents).filter_map(|(&id, &ct)| Some((id, ct?))), sums)
+    sweep.run(seeds, sums)
 }
 
-fn imported(body: &mut Body, outer: &Builder, ids: &[Option<Id>]) -> Vec<Option<Id>> {
+/// Each output of `body` that has a cotangent, with it.
+fn seeds<'a>(body: &'a Graph, cotangents: &'a [Option<Masked>]) -> impl Iterator<Item = (Id, Masked)> + 'a {
+    body.outputs().iter().zip(cotangents).filter_map(|(&id, &ct)| Some((id, ct?)))
+}
+
+pub(super) fn imported(body: &mut Body, outer: &Builder, ids: &[Option<Id>]) -> Vec<Option<Id>> {
     ids.iter().map(|id| id.map(|id| body.import(outer, id))).collect()
-}
-
-/// How a loop reports where it added to an invariant's cotangent.
-#[derive(Clone, Copy)]
-enum Report {
-    Nothing,
-    /// Whether it did at all.
-    Flag,
-    /// At which elements, which is kept in place like the cotangent itself.
-    Elements,
 }
 
 impl Sweep<'_> {
@@ -53,15 +49,10 @@ impl Sweep<'_> {
             Op::Loop(looped) if looped.capacity == Loop::UNBOUNDED => {
                 Err(DerivativeError { kind: Obstacle::UnboundedLoop, site: node.site })
             }
-            Op::Loop(looped) => {
-                let lasting =
-                    cotangents[..looped.carries].iter().flatten().any(|ct| ct.chosen(self.b).is_some());
-                self.looped(looped, &node.args, cotangents, lasting)
-            }
+            Op::Loop(looped) => self.looped(looped, &node.args, cotangents),
             Op::Call(call) => match &call.rule {
                 Rule::Vjp { args, backward, .. } => {
-                    self.custom(backward, node.args.split_at(*args), cotangents);
-                    Ok(())
+                    self.custom(backward, node.args.split_at(*args), cotangents)
                 }
                 _ => self.checkpoint(&call.body, &node.args, cotangents),
             },
@@ -70,188 +61,88 @@ impl Sweep<'_> {
     }
 
     /// The value of each of `args` that is known.
-    fn known(&mut self, args: &[Id]) -> Vec<Option<Id>> {
+    pub(super) fn known(&mut self, args: &[Id]) -> Vec<Option<Id>> {
         args.iter().map(|&arg| (!self.linear[arg.index()]).then(|| self.value(arg))).collect()
     }
 
-    fn lend(&mut self, id: Id) -> Option<Id> {
+    pub(super) fn lend(&mut self, id: Id) -> Loan {
         let (b, sum) = self.sum(id);
         sum.lend(b)
     }
 
     /// Whether any cotangent is present, if each is present everywhere or nowhere.
-    fn switch(&mut self, cotangents: &[Option<Masked>]) -> Option<Id> {
+    pub(super) fn switch(&mut self, cotangents: &[Option<Masked>]) -> Option<Id> {
         let switches: Vec<Id> =
             cotangents.iter().flatten().map(|ct| ct.switch(self.b)).collect::<Option<_>>()?;
-        switches.into_iter().reduce(|ours, theirs| self.b.binary(Binary::Or, ours, theirs))
+        let any = switches.into_iter().reduce(|ours, theirs| self.b.binary(Binary::Or, ours, theirs))?;
+        Some(if cotangents.iter().flatten().any(|ct| ct.chosen) { self.b.choice(any) } else { any })
     }
 
-    fn send_if(&mut self, id: Id, value: Id, switch: Option<Id>) {
+    /// Sends a cotangent that is present only if the `switch` holds.
+    pub(super) fn send_if(&mut self, id: Id, cotangent: Masked, switch: Option<Id>) {
         let mask = switch.map(|switch| self.b.broadcast(switch, &self.graph.ty(id).shape));
-        self.send(id, Masked { value, mask, clean: mask.is_none() });
+        self.send_with(id, |b| mask.map_or(cotangent, |mask| cotangent.only(b, mask)));
     }
 
     fn cond(&mut self, cond: &Cond, args: &[Id], cotangents: &[Option<Masked>]) -> Result<()> {
-        let (condition, args, types) = (self.value(args[0]), &args[1..], cond.then.inputs());
+        let (condition, args) = (self.value(args[0]), &args[1..]);
         let known = self.known(args);
-        let totals: Vec<Option<Id>> = args.iter().map(|&arg| self.lend(arg)).collect();
-        let scope = Scope { beside_forward: false, ..self.scope };
-        let [then, otherwise] = [&cond.then, &cond.otherwise].map(|side| {
-            let mut body = Body::new(self.b);
-            let known = imported(&mut body, self.b, &known);
-            let cotangents: Vec<_> =
-                cotangents.iter().map(|ct| ct.map(|ct| ct.imported(&mut body, self.b))).collect();
-            let sums =
-                imported(&mut body, self.b, &totals).into_iter().map(Accumulator::from_total).collect();
-            transpose(&mut body, scope, side, &known, &cotangents, sums).map(|sums| (body, sums))
-        });
-        let (then, otherwise) = (then?, otherwise?);
+        let loans: Vec<Loan> = args.iter().map(|&arg| self.lend(arg)).collect();
+        let [then, otherwise] =
+            [&cond.then, &cond.otherwise].map(|side| self.side(side, &known, &loans, cotangents));
+        let mut sides = [then?, otherwise?];
 
-        // With each total goes a flag, so that what feeds only the side not taken gets exactly nothing.
-        let touched: Vec<bool> =
-            then.1.iter().zip(&otherwise.1).map(|(a, b)| a.is_touched() || b.is_touched()).collect();
-        let mut always = touched.clone();
-        let [then, otherwise] = [then, otherwise].map(|(mut body, sums)| {
-            let mut outputs = Vec::new();
-            for (k, sum) in sums.into_iter().enumerate().filter(|(k, _)| touched[*k]) {
-                let flag = sum.any_present(&mut body);
-                always[k] &= body.uniform(flag).is_some_and(|flag| flag.bits() != 0);
-                outputs.extend([sum.value(&mut body, &types[k]), flag]);
+        // Where each total was added to comes out too, so that what only the other side reads gets exactly nothing.
+        let (mut outputs, mut layouts) = ([Vec::new(), Vec::new()], Vec::new());
+        for (k, loan) in loans.iter().enumerate() {
+            if !sides.iter().any(|(_, sums)| sums[k].is_touched()) {
+                layouts.push(None);
+                continue;
             }
-            body.close(&outputs)
-        });
-        let results = self.b.cond(condition, &[], then, otherwise);
-        let mut results = results.chunks(2);
-        for (k, &arg) in args.iter().enumerate() {
-            let (b, sum) = self.sum(arg);
-            match if touched[k] { results.next() } else { None } {
-                Some(pair) => {
-                    let flag = b.choice(pair[1]);
-                    let mask = (!always[k]).then(|| b.broadcast(flag, &types[k].shape));
-                    sum.restore_increased(b, pair[0], mask);
-                }
-                None => sum.restore(b, totals[k]),
+            let ty = loan.total.map_or(&cond.then.inputs()[k], |total| self.b.ty(total)).clone();
+            let sums = sides.each_mut().map(|(body, sums)| std::mem::take(&mut sums[k]).finish(body, &ty));
+            let [ours, theirs] = [0, 1].map(|side| sides[side].0.uniform(sums[side].everywhere));
+            let layout = Layout {
+                everywhere: ours.filter(|_| ours == theirs),
+                has_marks: sums.iter().any(|sum| sum.marks.is_some()),
+            };
+            for (((body, _), sum), outputs) in sides.iter_mut().zip(sums).zip(&mut outputs) {
+                layout.push(body, self.b, sum, (loan, &ty), outputs);
+            }
+            layouts.push(Some(layout));
+        }
+        let [(then, _), (otherwise, _)] = sides;
+        let results = self.b.cond(condition, &[], then.close(&outputs[0]), otherwise.close(&outputs[1]));
+        let mut results = results.into_iter();
+        for ((&arg, loan), layout) in args.iter().zip(loans).zip(layouts) {
+            let (b, total) = self.sum(arg);
+            match layout.map(|layout| layout.pop(b, &mut results)) {
+                Some(sum) => total.repay(b, loan, sum),
+                None => total.restore(b, loan),
             }
         }
         Ok(())
     }
 
-    /// The same steps in the opposite order. Every carry of a staged loop is linear. Masks go from step to step
-    /// if they are `lasting`.
-    fn looped(
+    /// The transpose of one side of a branch, and what it adds to each operand's cotangent.
+    fn side(
         &mut self,
-        looped: &Loop,
-        args: &[Id],
+        side: &Graph,
+        known: &[Option<Id>],
+        loans: &[Loan],
         cotangents: &[Option<Masked>],
-        lasting: bool,
-    ) -> Result<()> {
-        let (types, carries, steps) = (looped.body.inputs(), looped.carries, self.value(args[0]));
-        let wanted: Vec<bool> = cotangents.iter().map(Option::is_some).collect();
-        let (outputs_wanted, inputs_wanted) = looped.demand(&wanted, Influence::Derivative);
-        let moving: Vec<usize> = (1..=carries).filter(|&k| outputs_wanted[k - 1]).collect();
-        let summed: Vec<usize> =
-            (1 + carries..args.len()).filter(|&k| self.linear[args[k].index()] && inputs_wanted[k]).collect();
-        // A mask can be applied to the loop's own sums only, so then they start from nothing.
-        let mut switch = if self.scope.in_loop { None } else { self.switch(cotangents) };
-        // The masks that the body's own branches report are finer than one switch for all.
-        let branches = has_branch(&looped.body);
-        if switch.is_none() && !self.scope.in_loop && !branches {
-            switch = any_chosen(self.b, cotangents.iter().flatten().copied());
-        }
-
-        let invariants = self.known(&args[1 + carries..]);
-        let (one, mut body) = (self.b.integer(1), Body::new(self.b));
-        let last = self.b.binary(Binary::Sub, steps, one);
-        let (count, last) = (body.parameter(&types[0]), body.import(self.b, last));
-        let step = body.binary(Binary::Sub, last, count);
-        let known =
-            [vec![Some(step)], vec![None; carries], imported(&mut body, self.b, &invariants)].concat();
-
-        let (mut init, mut seeds) = (Vec::new(), vec![None; carries]);
-        let can_last = |k: usize| can_carry_mask(&looped.body, &types[k]);
-        let masked = |k: usize| lasting && can_last(k);
-        for &k in &moving {
-            init.push(Masked::or_zero(self.b, cotangents[k - 1], &types[k]));
-            init.extend(masked(k).then(|| Masked::support(self.b, cotangents[k - 1], &types[k].shape)));
-            let value = body.parameter(&types[k]);
-            let mask = masked(k).then(|| body.parameter(&Type::new(Elem::Bool, &types[k].shape)));
-            seeds[k - 1] = Some(Masked::carried(&mut body, value, mask));
-        }
-        for stack in &cotangents[carries..looped.body.outputs().len()] {
-            seeds.push(
-                stack.map(|ct| ct.imported(&mut body, self.b).moved(&mut body, |b, ct| b.row(ct, step))),
-            );
-        }
-        let mut sums: Vec<Accumulator> = args.iter().map(|_| Accumulator::default()).collect();
-        let lent: Vec<_> =
-            summed.iter().map(|&k| switch.is_none().then(|| self.lend(args[k])).flatten()).collect();
-        for (&k, total) in summed.iter().zip(&lent) {
-            init.push(total.unwrap_or_else(|| self.b.zero(types[k].clone())));
-            sums[k] = Accumulator::from_total(Some(body.parameter(&types[k])));
-        }
-        let scope = Scope { in_loop: true, beside_forward: false };
-        let mut sums = transpose(&mut body, scope, &looped.body, &known, &seeds, sums)?;
-        if !lasting && moving.iter().any(|&k| sums[k].is_chosen(&body) && can_last(k)) {
-            for (&k, total) in summed.iter().zip(lent) {
-                let (b, sum) = self.sum(args[k]);
-                sum.restore(b, total);
-            }
-            return self.looped(looped, args, cotangents, true);
-        }
-
-        let (mut marks, mut reports) = (Vec::new(), Vec::new());
-        // A loop that may take no step may add nothing.
-        let runs = self.b.uniform(steps).is_some_and(|steps| steps.bits() != 0);
-        for &k in &summed {
-            let report = match &sums[k] {
-                sum if switch.is_some() || (runs && sum.is_touched() && !sum.is_masked()) => Report::Nothing,
-                sum if sum.has_only_patches()
-                    && !self.scope.in_loop
-                    && (sum.is_masked() || !sum.is_touched()) =>
-                {
-                    Report::Elements
-                }
-                _ => Report::Flag,
-            };
-            if let Some((start, next)) = report.carry(self.b, &mut body, &sums[k], &types[k]) {
-                init.push(start);
-                marks.push(next);
-            }
-            reports.push(report);
-        }
-        let mut outputs = Vec::new();
-        for &k in moving.iter().chain(&summed) {
-            let sum = std::mem::take(&mut sums[k]);
-            let mask = (k <= carries && masked(k)).then(|| sum.support(&mut body, &types[k].shape));
-            outputs.push(sum.value(&mut body, &types[k]));
-            outputs.extend(mask);
-        }
-        outputs.extend(marks);
-        let results = self.b.looped(steps, &init, body.close(&outputs), looped.capacity, false);
-
-        let mut rest = &results[..];
-        for &k in &moving {
-            let own;
-            (own, rest) = rest.split_at(1 + usize::from(masked(k)));
-            match *own {
-                [value, mask] => self.send_with(args[k], |b| Masked::carried(b, value, Some(mask))),
-                _ => self.send_if(args[k], own[0], switch),
-            }
-        }
-        let (totals, marks) = rest.split_at(summed.len());
-        let mut marks = marks.iter();
-        for ((&k, &total), report) in summed.iter().zip(totals).zip(reports) {
-            if switch.is_some() {
-                self.send_if(args[k], total, switch);
-                continue;
-            }
-            let (b, sum) = self.sum(args[k]);
-            let mark = if matches!(report, Report::Nothing) { None } else { marks.next() };
-            let mark = mark.map(|&mark| if branches || lasting { b.choice(mark) } else { mark });
-            let mask = mark.map(|mark| b.broadcast(mark, &types[k].shape));
-            sum.restore_increased(b, total, mask);
-        }
-        Ok(())
+    ) -> Result<(Body, Vec<Accumulator>)> {
+        let mut body = Body::new(self.b);
+        let known = imported(&mut body, self.b, known);
+        let cotangents: Vec<_> =
+            cotangents.iter().map(|ct| ct.map(|ct| ct.imported(&mut body, self.b))).collect();
+        let borrow = |loan: &Loan| {
+            let [total, marks] = [loan.total, loan.marks].map(|id| id.map(|id| body.import(self.b, id)));
+            Accumulator::borrowing(Loan { total, marks })
+        };
+        let sums = loans.iter().map(borrow).collect();
+        let scope = Scope { beside_forward: false, ..self.scope };
+        transpose(&mut body, scope, side, &known, seeds(side, &cotangents), sums).map(|sums| (body, sums))
     }
 
     /// The body's values are computed again here, from operands that wait for the cotangents.
@@ -265,8 +156,8 @@ impl Sweep<'_> {
             }
         }
         let sums = args.iter().map(|&arg| std::mem::take(self.sum(arg).1)).collect();
-        let sums =
-            transpose(self.b, Scope { beside_forward: true, ..self.scope }, body, &known, cotangents, sums)?;
+        let scope = Scope { beside_forward: true, ..self.scope };
+        let sums = transpose(self.b, scope, body, &known, seeds(body, cotangents), sums)?;
         for (&arg, increased) in args.iter().zip(sums) {
             let (b, sum) = self.sum(arg);
             sum.absorb(b, increased);
@@ -275,33 +166,54 @@ impl Sweep<'_> {
     }
 
     /// The stand-in for a function with a rule of its own for reverse mode.
-    fn custom(&mut self, backward: &Graph, (tangents, known): (&[Id], &[Id]), cotangents: &[Option<Masked>]) {
-        let mut inputs: Vec<Id> = known.iter().map(|&id| self.value(id)).collect();
-        let types = &backward.inputs()[known.len()..];
-        inputs.extend(cotangents.iter().zip(types).map(|(&ct, ty)| Masked::or_zero(self.b, ct, ty)));
-        let switch = self.switch(cotangents);
-        let switch = switch.or_else(|| any_chosen(self.b, cotangents.iter().flatten().copied()));
-        for (&id, value) in tangents.iter().zip(self.b.inline(backward, &inputs)) {
-            self.send_if(id, value, switch);
+    fn custom(
+        &mut self,
+        backward: &Graph,
+        (tangents, known): (&[Id], &[Id]),
+        cotangents: &[Option<Masked>],
+    ) -> Result<()> {
+        let known: Vec<Id> = known.iter().map(|&id| self.value(id)).collect();
+        let switch = self.switch(cotangents).or_else(|| {
+            let any = any_chosen(self.b, cotangents.iter().flatten().copied())?;
+            Some(self.b.choice(any))
+        });
+        for (&id, cotangent) in tangents.iter().zip(custom::pulled(self.b, backward, known, cotangents)?) {
+            cotangent.into_iter().for_each(|cotangent| self.send_if(id, cotangent, switch));
         }
+        Ok(())
     }
 }
 
-impl Report {
-    /// Adds a carry to `body` for the report on `sum`, and gives its first and its next value.
-    fn carry(self, outer: &mut Builder, body: &mut Body, sum: &Accumulator, ty: &Type) -> Option<(Id, Id)> {
-        let ty = match self {
-            Report::Nothing => return None,
-            Report::Flag => Type::scalar(Elem::Bool),
-            Report::Elements => Type::new(Elem::Bool, &ty.shape),
-        };
-        let so_far = body.parameter(&ty);
-        let next = if let Report::Elements = self {
-            sum.mark(body, so_far)
-        } else {
-            let here = sum.any_present(body);
-            body.binary(Binary::Or, so_far, here)
-        };
-        Some((outer.fill(ty, 0.0), next))
+/// Which results of a branch stand for a [`Sum`], beside its value.
+#[derive(Clone, Copy)]
+struct Layout {
+    /// Whether every element is added to, if both sides agree on it. Otherwise that is a result.
+    everywhere: Option<Scalar>,
+    has_marks: bool,
+}
+
+impl Layout {
+    /// Adds the outputs of one side, which borrowed `loan` from `outer` for a total of type `ty`.
+    fn push(
+        self,
+        side: &mut Body,
+        outer: &Builder,
+        sum: Sum,
+        (loan, ty): (&Loan, &Type),
+        outputs: &mut Vec<Id>,
+    ) {
+        outputs.push(sum.value);
+        outputs.extend(self.everywhere.is_none().then_some(sum.everywhere));
+        if self.has_marks {
+            let marks = sum.marks.or_else(|| loan.marks.map(|marks| side.import(outer, marks)));
+            outputs.push(marks.unwrap_or_else(|| side.constant(Scalar::Bool(false), &ty.shape)));
+        }
+    }
+
+    fn pop(self, b: &mut Builder, results: &mut impl Iterator<Item = Id>) -> Sum {
+        let mut next = || results.next().expect("a result for each output");
+        let value = next();
+        let everywhere = self.everywhere.map_or_else(&mut next, |known| b.constant(known, &[]));
+        Sum { value, everywhere, marks: self.has_marks.then(next), chosen: true }
     }
 }

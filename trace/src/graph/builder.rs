@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
-use super::{Graph, Id, Node, Op, Site, Type};
+use super::{Graph, Id, Node, Op, Region, Site, Type};
 use crate::simplify::simplify;
 
 /// The deepest that rewrites nest, so that simplifying never recurses on the depth of the graph.
@@ -29,6 +29,8 @@ pub struct Builder {
     pub(crate) has_zero_tensor: bool,
     /// Where each part ends, for the concatenations that have been sliced.
     pub(crate) part_ends: HashMap<Id, Vec<usize>>,
+    /// The elements that hold, for the masks that are known at trace time.
+    pub(crate) regions: HashMap<Id, Region>,
     /// The site of the nodes added next.
     pub site: Site,
     /// Whether the simplifier may assume that no value is NaN or infinite, and ignore the sign of zero.

@@ -73,6 +73,7 @@ impl Bytes {
     fn rule(&mut self, call: &Call) {
         match &call.rule {
             Rule::Checkpoint => 4u8.hash(self),
+            Rule::Builtin(builtin) => (7u8, builtin).hash(self),
             Rule::Jvp { args, tangent } => {
                 (5u8, args).hash(self);
                 self.graph(tangent);

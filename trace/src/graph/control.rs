@@ -72,6 +72,27 @@ impl Loop {
     }
 }
 
+impl Graph {
+    /// Whether this node is a loop that may leave most rows of its stacks unwritten. Those rows cost nothing for
+    /// as long as the stacks are neither copied nor stacked again, so it is run again where they are needed.
+    pub(crate) fn has_spare_rows(&self, id: Id) -> bool {
+        /// So few rows cost less than a second run.
+        const FEW: usize = 64;
+        let node = self.node(id);
+        let Op::Loop(looped) = &node.op else { return false };
+        let ends_early = looped.guarded || !matches!(self.node(node.args[0]).op, Op::Const(_));
+        ends_early && looped.capacity > FEW
+    }
+
+    /// The loop, if this node is one of its stacks.
+    pub(crate) fn stacked_by(&self, id: Id) -> Option<Id> {
+        let Op::Get(k) = self.node(id).op else { return None };
+        let source = self.node(id).args[0];
+        let Op::Loop(looped) = &self.node(source).op else { return None };
+        (looped.carries..looped.body.outputs().len()).contains(&(k as usize)).then_some(source)
+    }
+}
+
 impl Type {
     /// The type of `count` such values along a new first axis.
     pub fn stacked(&self, count: usize) -> Type {

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use hashbrown::HashMap;
 
-use super::{Binary, Elem, Graph, Id, Loop, Op, Rule};
+use super::{Binary, Elem, Graph, Id, Loop, Op, Rule, Type, Visited, deeper};
 
 /// The ways in which one value can bear on another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -71,29 +71,23 @@ impl Graph {
     }
 
     fn spread(&self, marked: &[bool], influence: Influence) -> Vec<bool> {
-        let mut marks = vec![false; self.len()];
-        let mut results = HashMap::new();
-        for id in self.ids() {
-            let node = self.node(id);
-            let any = node.args.iter().any(|arg| marks[arg.index()]);
-            let mark = match &node.op {
-                Op::Input(number) => marked[*number as usize],
-                op if op.has_body() => {
-                    if any {
-                        let args: Vec<bool> = node.args.iter().map(|arg| marks[arg.index()]).collect();
-                        results.insert(id, op.reached(&args, influence));
-                    }
-                    marks[id.index()] = any;
-                    continue;
-                }
-                Op::Get(k) => any && results[&node.args[0]][*k as usize],
+        let passes = |ty: &Type| influence == Influence::Value || ty.elem.is_float();
+        let inputs: Vec<bool> =
+            marked.iter().zip(&self.inputs).map(|(&mark, ty)| mark && passes(ty)).collect();
+        self.walk(&inputs, |id, args| {
+            let (op, any) = (&self.node(id).op, args.contains(&true));
+            if op.has_body() {
+                let marks = if any { op.reached(args, influence) } else { vec![false; op.results()] };
+                let result = |(k, mark)| mark && passes(&op.result(k));
+                return Visited::Results(marks.into_iter().enumerate().map(result).collect());
+            }
+            let mark = match op {
                 Op::StopGradient => any && influence == Influence::Value,
-                Op::Barrier => marks[node.args[0].index()],
+                Op::Barrier => args[0],
                 _ => any,
             };
-            marks[id.index()] = mark && (influence == Influence::Value || self.ty(id).elem.is_float());
-        }
-        self.outputs.iter().map(|id| marks[id.index()]).collect()
+            Visited::Value(mark && passes(self.ty(id)))
+        })
     }
 
     /// What the `wanted` outputs need.
@@ -123,7 +117,7 @@ impl Graph {
                     demand.nodes[source.index()] = true;
                 }
                 op if op.has_body() => {
-                    let operands = op.demand(&demand.results[&id], influence);
+                    let operands = deeper(|| op.demand(&demand.results[&id], influence));
                     for (arg, needed) in node.args.iter().zip(operands) {
                         demand.nodes[arg.index()] |= needed;
                     }

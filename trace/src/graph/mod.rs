@@ -12,12 +12,16 @@ mod dependence;
 mod elementwise;
 mod identity;
 mod linalg;
+mod loop_body;
+mod nesting;
 mod op;
 mod print;
 mod range;
+mod region;
 mod typed;
 mod types;
 mod verify;
+mod walk;
 
 pub(crate) use body::Body;
 pub use builder::Builder;
@@ -25,13 +29,21 @@ pub use canonical::Canonical;
 pub use control::Closure;
 pub(crate) use dependence::Influence;
 pub use elementwise::{Binary, Func, Unary};
-pub use op::{Axes, Call, Combine, Cond, Linalg, Literal, Loop, Op, Reduction, Rule, Span, Window};
+pub(crate) use loop_body::{LoopBody, LoopResults};
+pub(crate) use nesting::deeper;
+pub use op::{Axes, Builtin, Call, Combine, Cond, Linalg, Literal, Loop, Op, Reduction, Rule, Span, Window};
 pub use range::Range;
+pub(crate) use region::{Block, Region, Run};
 pub use types::{Elem, Scalar, Shape, Type};
+pub(crate) use walk::Visited;
 
 use std::sync::OnceLock;
 
 use smallvec::SmallVec;
+
+/// The most `f32` terms that are added one after another. Their rounding errors may all go one way, so more are
+/// added in `f64`.
+pub(crate) const LONG_SUM: usize = 256;
 
 /// A node of a graph. Operands have smaller ids than their users, so id order is a topological order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -128,6 +140,12 @@ impl Graph {
     /// The type of a node's value.
     pub fn ty(&self, id: Id) -> &Type {
         &self.types[self.node(id).ty as usize]
+    }
+
+    /// The first operand of `id`, if `op` is what it computes.
+    pub(crate) fn operand_of(&self, op: &Op, id: Id) -> Option<Id> {
+        let node = self.node(id);
+        (node.op == *op).then(|| node.args[0])
     }
 
     /// The types of the inputs, used or not.

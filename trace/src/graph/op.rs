@@ -198,6 +198,8 @@ pub struct Call {
 pub enum Rule {
     /// That of the body, whose inner values reverse mode computes again and does not save.
     Checkpoint,
+    /// A rule of the library's own. It covers every operand.
+    Builtin(Builtin),
     /// One rule for both modes.
     Jvp {
         /// The number of operands that the rule covers.
@@ -214,4 +216,13 @@ pub enum Rule {
         /// From `(operand.., saved.., cotangent of each result..)` to the cotangent of each covered operand.
         backward: Graph,
     },
+}
+
+/// A function that has a [`Rule::Builtin`]. Its first result is a reduction of its operands, which have one shape.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Builtin {
+    /// `logsumexp`, with the weights and their sum that `softmax` is made of.
+    Exponentials,
+    /// The Euclidean norm of a tensor's real parts, with the unit vector.
+    Norm,
 }

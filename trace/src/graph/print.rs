@@ -72,6 +72,7 @@ impl Op {
             Op::Scatter(_, Combine::Add) => "scatter_add".into(),
             Op::Call(call) => match call.rule {
                 Rule::Checkpoint => "checkpoint".into(),
+                Rule::Builtin(builtin) => lower(&builtin),
                 Rule::Jvp { .. } => "custom_jvp".into(),
                 Rule::Vjp { .. } => "custom_vjp".into(),
             },

@@ -9,7 +9,7 @@
 //! - Bodies and rules take their node's operands; both sides of a branch give the same types; a loop's body
 //!   gives its carries' types back; a guard is a `bool` of rank 0; a loop with no bound has no stacks.
 
-use super::{Call, Combine, Elem, Graph, Id, Loop, Op, Reduction, Rule, Span, Type};
+use super::{Call, Combine, Elem, Graph, Id, Loop, Op, Reduction, Rule, Span, Type, deeper};
 
 impl Graph {
     /// The first broken invariant, if there is one.
@@ -32,7 +32,7 @@ impl Graph {
             }
             let rules = match &node.op {
                 Op::Call(call) => match &call.rule {
-                    Rule::Checkpoint => vec![],
+                    Rule::Checkpoint | Rule::Builtin(_) => vec![],
                     Rule::Jvp { tangent, .. } => vec![tangent],
                     Rule::Vjp { forward, backward, .. } => vec![forward, backward],
                 },
@@ -41,7 +41,7 @@ impl Graph {
             node.op
                 .bodies()
                 .chain(rules)
-                .try_for_each(Graph::verify)
+                .try_for_each(|body| deeper(|| body.verify()))
                 .map_err(|why| format!("in {id}: {why}"))?;
         }
         match self.outputs.iter().find(|id| id.index() >= self.len() || self.node(**id).op.has_body()) {
@@ -169,6 +169,7 @@ fn calls(call: &Call, operands: &[&Type]) -> bool {
     call.body.takes(operands)
         && match &call.rule {
             Rule::Checkpoint => true,
+            Rule::Builtin(_) => !results.is_empty() && operands.windows(2).all(|pair| pair[0] == pair[1]),
             Rule::Jvp { args, tangent } => operands.get(..*args).is_some_and(|covered| {
                 tangent.takes(&[operands, covered].concat()) && tangent.returns() == results
             }),

@@ -11,6 +11,7 @@ mod indexing;
 mod linalg;
 mod logic;
 mod movement;
+mod region;
 
 use std::cell::Cell;
 
@@ -45,6 +46,11 @@ pub(crate) fn simplify(b: &mut Builder, op: &Op, args: &[Id], ty: &Type) -> Opti
     if SWITCHED_OFF.get() {
         return None;
     }
+    if ty.elem == Elem::Bool
+        && let Some(id) = region::fold(b, op, args, ty)
+    {
+        return Some(id);
+    }
     match op {
         Op::Input(_) | Op::Const(_) | Op::Cond(_) | Op::Loop(_) | Op::Call(_) | Op::Get(_) => None,
         Op::Literal(literal) => {
@@ -71,6 +77,9 @@ pub(crate) fn simplify(b: &mut Builder, op: &Op, args: &[Id], ty: &Type) -> Opti
         Op::Slice(window) => movement::slice(b, window, args[0], ty),
         Op::Concat(axis) => movement::concat(b, *axis, args, ty),
         Op::Update(window, combine) => indexing::update(b, window, *combine, args[0], args[1]),
+        Op::Gather(axis) if b.node(args[0]).op == Op::Basis && b.node(args[1]).op != Op::Iota => {
+            Some(movement::basis_lines(b, *axis, args[1], ty))
+        }
         Op::Gather(axis) => indexing::gather(b, *axis, args[0], args[1], ty),
         Op::Scatter(axis, combine) => indexing::scatter(b, *axis, *combine, args),
         Op::StopGradient => {
@@ -144,8 +153,7 @@ impl Builder {
 
     /// The first operand of `id`, if `op` is what it computes.
     pub(crate) fn operand_of(&self, op: &Op, id: Id) -> Option<Id> {
-        let node = self.node(id);
-        (node.op == *op).then(|| node.args[0])
+        self.graph().operand_of(op, id)
     }
 
     /// `x`, where `id` is `-x`.

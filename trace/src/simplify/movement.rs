@@ -3,7 +3,7 @@
 
 use smallvec::SmallVec;
 
-use crate::graph::{Args, Builder, Combine, Id, Op, Scalar, Shape, Span, Type};
+use crate::graph::{Args, Binary, Builder, Combine, Id, Op, Scalar, Shape, Span, Type};
 
 /// The most elements of a literal that joining constants may make.
 const MAX_JOINED: usize = 1 << 16;
@@ -122,6 +122,16 @@ pub(super) fn slice(b: &mut Builder, window: &[Span], x: Id, ty: &Type) -> Optio
         Op::Update(set, Combine::Set) => (**set == *window && b.ty(node.args[1]) == ty).then(|| node.args[1]),
         _ => None,
     }
+}
+
+/// The lines of a [`Op::Basis`] at `indices` along `axis`, without the rest of it.
+pub(super) fn basis_lines(b: &mut Builder, axis: usize, indices: Id, ty: &Type) -> Id {
+    let others = b.iota(ty.shape[1 - axis]);
+    let [rows, columns] = if axis == 0 { [indices, others] } else { [others, indices] };
+    let rows = b.reshape(rows, &[ty.shape[0], 1]);
+    let [rows, columns] = [rows, columns].map(|positions| b.broadcast(positions, &ty.shape));
+    let diagonal = b.binary(Binary::Eq, rows, columns);
+    b.cast(diagonal, ty.elem)
 }
 
 /// The part of a concatenation that holds position `at` of its axis, and where that part starts.

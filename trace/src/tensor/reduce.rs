@@ -6,7 +6,8 @@ use super::dims::{axes_of, axis_of, without};
 use super::make::iota;
 use super::operand::Domain;
 use super::{Int, Ints, Tensor, select};
-use crate::graph::{Axes, Reduction};
+use crate::derivative::{self, Exponentials};
+use crate::graph::{Axes, Binary, Builder, Id, Reduction};
 use crate::record::{TensorType, compose, refuse};
 
 /// A reduction of a tensor of this type along axes, which stay with extent 1.
@@ -52,7 +53,7 @@ impl Tensor {
         max max_axis max_keepdims;
         /// The least element, or NaN if there is one. Ties share the derivative equally.
         min min_axis min_keepdims;
-        /// `log(sum(exp(x)))`, without overflow.
+        /// `log(sum(exp(x)))`, without overflow. Where all are `-inf`, its slopes are 0.
         logsumexp logsumexp_axis logsumexp_keepdims;
         /// The Euclidean norm of all elements, without overflow or underflow, and with slope 0 at 0.
         norm norm_axis norm_keepdims;
@@ -113,22 +114,21 @@ impl Tensor {
     /// `exp(x) / sum(exp(x))` along one axis or several, without overflow.
     #[track_caller]
     pub fn softmax(self, axes: impl Ints) -> Tensor {
-        compose(|| {
-            let ty = self.checked("softmax", Domain::Floats)?;
-            let axes = axes_of(&axes, &ty)?;
-            let weights = (self - shift(self, &ty, axes)).exp();
-            Ok(weights / weights.reduced(Reduction::Sum, axes))
-        })
+        self.normalised("softmax", axes, |b, all| with_group(b, Binary::Div, all.weights, all.total))
     }
 
     /// The logarithm of [`softmax`](Tensor::softmax), without underflow.
     #[track_caller]
     pub fn log_softmax(self, axes: impl Ints) -> Tensor {
+        self.normalised("log_softmax", axes, |b, all| with_group(b, Binary::Sub, all.shifted, all.log_total))
+    }
+
+    #[track_caller]
+    fn normalised(self, name: &str, axes: impl Ints, pick: fn(&mut Builder, Exponentials) -> Id) -> Tensor {
         compose(|| {
-            let ty = self.checked("log_softmax", Domain::Floats)?;
+            let ty = self.checked(name, Domain::Floats)?;
             let axes = axes_of(&axes, &ty)?;
-            let shifted = self - shift(self, &ty, axes);
-            Ok(shifted - shifted.exp().reduced(Reduction::Sum, axes).log())
+            Ok(if ty.count() == 0 { self } else { exponentials(self, axes, pick) })
         })
     }
 
@@ -237,32 +237,33 @@ fn all(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
     Ok(if empty { !blank(ty, axes, DType::Bool) } else { x.cast(DType::Bool).reduced(Reduction::Min, axes) })
 }
 
-/// What to subtract before `exp`: the maximum where it is finite. It cancels, so it needs no derivative.
-fn shift(x: Tensor, ty: &TensorType, axes: Axes) -> Tensor {
-    if span(ty, axes) == 0 {
-        return blank(ty, axes, ty.dtype);
-    }
-    let greatest = x.stop_gradient().reduced(Reduction::Max, axes);
-    select(greatest.is_finite(), greatest, 0.0)
+/// What `pick` makes of the exponentials of `x`, in groups along `axes` that are not empty.
+fn exponentials(x: Tensor, axes: Axes, pick: impl FnOnce(&mut Builder, Exponentials) -> Id) -> Tensor {
+    Tensor::primitive([x], |b, [x]| {
+        let exponentials = Exponentials::of(b, x, axes);
+        pick(b, exponentials)
+    })
+}
+
+/// `op` of each element and what its group shares.
+fn with_group(b: &mut Builder, op: Binary, elements: Id, shared: Id) -> Id {
+    let shared = b.broadcast(shared, &b.ty(elements).shape.clone());
+    b.binary(op, elements, shared)
 }
 
 fn logsumexp(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
     Domain::Floats.check("logsumexp", ty)?;
-    let shift = shift(x, ty, axes);
-    Ok((x - shift).exp().reduced(Reduction::Sum, axes).log() + shift)
+    if ty.count() == 0 {
+        return Ok(blank(ty, axes, ty.dtype).full_like(f64::NEG_INFINITY));
+    }
+    Ok(exponentials(x, axes, |_, all| all.logsumexp))
 }
 
 fn norm(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
     Domain::FloatsOrComplex.check("norm", ty)?;
-    if span(ty, axes) == 0 {
-        return Ok(blank(ty, axes, ty.dtype.real()));
-    }
-    // Sizes within `safe` of 1 are left alone. `limit` and its reciprocal are normal floats.
-    let (safe, limit) = if ty.dtype.real() == DType::F32 { (1e9, 1e37) } else { (1e70, 1e300) };
-    let size = x.rough_size().reduced(Reduction::Max, axes);
-    let scale = select(size.gt(safe) | size.lt(1.0 / safe), size.clamp(1.0 / limit, limit).recip(), 1.0);
-    let square = |part: Tensor| (part * scale).square();
-    let squares = if x.is_complex() { square(x.real()) + square(x.imag()) } else { square(x) };
-    let total = squares.reduced(Reduction::Sum, axes);
-    Ok(select(total.eq(0.0), 0.0, total.sqrt() / scale))
+    Ok(match x.is_complex() {
+        _ if ty.count() == 0 => blank(ty, axes, ty.dtype.real()),
+        true => Tensor::primitive([x.real(), x.imag()], |b, parts| derivative::norm(b, &parts, axes)),
+        false => Tensor::primitive([x], |b, parts| derivative::norm(b, &parts, axes)),
+    })
 }

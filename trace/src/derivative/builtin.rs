@@ -1,0 +1,56 @@
+//! Functions of the library whose formulas give a good value but not good derivatives.
+//!
+//! Each is a call with a [`Rule::Builtin`]. Its rule is written in the call's own results, so it serves every
+//! order and computes nothing twice.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use super::formula::{Known, Page};
+use super::forward::{Dual, Mode, values};
+use super::{exponentials, norm};
+use crate::graph::{Axes, Builder, Builtin, Call, Id, Op, Rule};
+
+/// The results of `formula` on `args`, as a call that is differentiated as `builtin`.
+pub(super) fn call(
+    b: &mut Builder,
+    builtin: Builtin,
+    args: &[Id],
+    formula: impl for<'a> FnOnce(&[Known<'a>]) -> Vec<Known<'a>>,
+) -> Vec<Id> {
+    let mut inner = b.nested();
+    let inputs = inner.inputs_like(b, args);
+    let page = Page { builder: RefCell::new(&mut inner), mode: Mode::Direct };
+    let inputs: Vec<Known<'_>> = inputs.into_iter().map(|id| page.known(id)).collect();
+    let outputs: Vec<Id> = formula(&inputs).into_iter().map(|output| output.id).collect();
+    b.several(Op::Call(Arc::new(Call { body: inner.finish(&outputs), rule: Rule::Builtin(builtin) })), args)
+}
+
+/// The axes that a call reduces its operands along, to its first result.
+pub(super) fn axes_of(call: &Call) -> Axes {
+    let (from, to) = (&call.body.inputs()[0].shape, &call.body.ty(call.body.outputs()[0]).shape);
+    (0..from.len()).filter(|&axis| from[axis] != to[axis]).collect()
+}
+
+pub(super) fn jvp(
+    b: &mut Builder,
+    mode: Mode,
+    call: &Arc<Call>,
+    builtin: Builtin,
+    args: &[Dual],
+) -> Vec<Dual> {
+    let results = b.several(Op::Call(call.clone()), &values(args));
+    b.site = b.site.derivative();
+    let page = Page { builder: RefCell::new(b), mode };
+    let known: Vec<Known<'_>> = results.iter().map(|&id| page.known(id)).collect();
+    let tangents: Vec<_> = args.iter().map(|&arg| page.dual(arg).1).collect();
+    let tangents = match builtin {
+        Builtin::Exponentials => exponentials::tangents(tangents[0], &known, axes_of(call)),
+        Builtin::Norm => norm::tangents(&tangents, &known, axes_of(call)),
+    };
+    results
+        .into_iter()
+        .zip(tangents)
+        .map(|(value, tangent)| Dual { value, tangent: tangent.masked })
+        .collect()
+}

@@ -1,0 +1,332 @@
+//! Transposes a linear loop: the same steps in the opposite order.
+//!
+//! Every carry of a staged loop is linear, and its cotangent is a carry. That of an invariant is a running total
+//! which the steps add to in place, or a stack if each step reads a row of its own.
+
+use super::Result;
+use super::accumulator::{Accumulator, Loan, Sum};
+use super::masked::Masked;
+use super::passage::{Lasting, Passage};
+use super::place::Place;
+use super::stage::dependents;
+use super::transpose::{SPARSE, Scope, Sweep};
+use super::transpose_control::{imported, transpose};
+use crate::graph::{
+    Binary, Builder, Elem, Graph, Id, Influence, LONG_SUM, Loop, LoopBody, LoopResults, Op, Scalar,
+};
+
+/// A linear loop, and what its transpose starts from. Operands go by their numbers.
+struct Reversal<'a> {
+    looped: &'a Loop,
+    args: &'a [Id],
+    cotangents: &'a [Option<Masked>],
+    steps: Id,
+    /// The carries that get a cotangent.
+    moving: Vec<usize>,
+    /// The invariants that do, each with its total so far.
+    summed: Vec<(usize, Loan)>,
+    /// The most times that the body, or one inside it, runs.
+    most_steps: usize,
+}
+
+/// How the cotangent of an invariant leaves the loop.
+enum Exit {
+    Untouched,
+    /// As carries. `everywhere` is not one if it is known.
+    Total {
+        value: Id,
+        everywhere: std::result::Result<Scalar, Id>,
+        marks: Option<Id>,
+        chosen: bool,
+    },
+    /// As a stack of its rows along `axis`.
+    Rows {
+        row: Passage,
+        chosen: bool,
+        axis: usize,
+        reversed: bool,
+    },
+}
+
+impl Sweep<'_> {
+    pub(super) fn looped(&mut self, looped: &Loop, args: &[Id], cotangents: &[Option<Masked>]) -> Result<()> {
+        // A switch is applied to what the loop gives, so its sums start from nothing, and are not in place.
+        let Some(switch) = (!self.scope.in_loop).then(|| self.switch(cotangents)).flatten() else {
+            return self.reverse(looped, args, cotangents);
+        };
+        let mut switches = cotangents.iter().flatten().map(|ct| ct.switch(self.b));
+        let first = switches.next();
+        let alike = switches.all(|other| Some(other) == first);
+        let bare = |ct: Masked| if alike { Masked::plain(ct.value) } else { ct };
+        let cotangents: Vec<_> = cotangents.iter().map(|ct| ct.map(bare)).collect();
+        let earlier: Vec<Accumulator> = args.iter().map(|&arg| std::mem::take(self.sum(arg).1)).collect();
+        self.reverse(looped, args, &cotangents)?;
+        let own: Vec<Option<Masked>> = args.iter().map(|&arg| self.take(arg)).collect();
+        for ((&arg, earlier), own) in args.iter().zip(earlier).zip(own) {
+            let (b, sum) = self.sum(arg);
+            sum.absorb(b, earlier);
+            own.into_iter().for_each(|own| self.send_if(arg, own, Some(switch)));
+        }
+        Ok(())
+    }
+
+    fn reverse(&mut self, looped: &Loop, args: &[Id], cotangents: &[Option<Masked>]) -> Result<()> {
+        let (carries, linear) = (looped.carries, self.linear);
+        let wanted: Vec<bool> = cotangents.iter().map(Option::is_some).collect();
+        let (outputs_wanted, inputs_wanted) = looped.demand(&wanted, Influence::Derivative);
+        let moving: Vec<usize> = (1..=carries).filter(|&k| outputs_wanted[k - 1]).collect();
+        let summed = (1 + carries..args.len()).filter(|&k| linear[args[k].index()] && inputs_wanted[k]);
+        let summed = summed.map(|k| (k, self.lend(args[k]))).collect();
+
+        let firsts: Vec<Option<Masked>> = moving.iter().map(|&k| cotangents[k - 1]).collect();
+        let others = cotangents[carries..].iter().flatten().copied();
+        let lasting = Lasting::guess(self.b, &looped.body, &firsts, others);
+        let (steps, most_steps) =
+            (self.value(args[0]), looped.capacity.saturating_mul(most_steps(&looped.body)));
+        self.stepped(&Reversal { looped, args, cotangents, steps, moving, summed, most_steps }, lasting)
+    }
+
+    fn stepped(&mut self, reversal: &Reversal<'_>, lasting: Lasting) -> Result<()> {
+        let &Reversal { looped, args, cotangents, steps, .. } = reversal;
+        let (graph, carries) = (&looped.body, looped.carries);
+        let invariants = self.known(&args[1 + carries..]);
+        let mut body = LoopBody::new(self.b);
+        let (last, step) = counted_down(&mut body, self.b, steps);
+        let known =
+            [vec![Some(step)], vec![None; carries], imported(&mut body, self.b, &invariants)].concat();
+
+        let mut sums: Vec<Accumulator> = args.iter().map(|_| Accumulator::default()).collect();
+        let mut seeds = Vec::new();
+        let carry = |&k: &usize| reversal.carry(self.b, &mut body, k, lasting, &mut sums[k], &mut seeds);
+        let carried: Vec<Passage> = reversal.moving.iter().map(carry).collect();
+        for (&row, stack) in graph.outputs().iter().zip(cotangents).skip(carries) {
+            seeds.extend(stack.map(|ct| (row, ct.imported(&mut body, self.b).row(&mut body, step))));
+        }
+        let mut totals = Vec::new();
+        for &(k, loan) in &reversal.summed {
+            let [total, marks] = self.first_total(reversal, k, loan).map(|first| body.carry(self.b, first));
+            sums[k] = Accumulator::borrowing(Loan { total: Some(total), marks: Some(marks) });
+            totals.push([total, marks]);
+        }
+        let scope = Scope { in_loop: true, beside_forward: false };
+        let mut sums = transpose(&mut body, scope, graph, &known, seeds.into_iter(), sums)?;
+
+        let mut nexts = Vec::new();
+        for (&k, carry) in reversal.moving.iter().zip(&carried) {
+            let ty = body.ty(carry.value).clone();
+            let next = std::mem::take(&mut sums[k]).resolve(&mut body, &ty);
+            carry.set_next(&mut body, next);
+            nexts.push(next);
+        }
+        let mut exits = Vec::new();
+        for (&(k, _), total) in reversal.summed.iter().zip(totals) {
+            let sum = std::mem::take(&mut sums[k]);
+            let rows = self.rows(reversal, &mut body, k, &sum, last);
+            exits.push(rows.unwrap_or_else(|| reversal.total(self.b, &mut body, sum, total)));
+        }
+        let outputs = body.outputs();
+        let needed = lasting.revised(&mut body, graph, &nexts, &outputs);
+        if needed != lasting {
+            return self.stepped(reversal, needed);
+        }
+
+        let results = body.finish(self.b, steps, looped.capacity, false);
+        for (&k, carry) in reversal.moving.iter().zip(carried) {
+            let ct = carry.map(|carry| results.last(carry)).unpack(self.b, lasting.is_chosen());
+            self.send_with(args[k], |b| ct.cast(b, graph.inputs()[k].elem));
+        }
+        for (&(k, loan), exit) in reversal.summed.iter().zip(exits) {
+            self.receive(reversal, args[k], loan, exit, &results);
+        }
+        Ok(())
+    }
+
+    /// The total and the marks that the cotangent of invariant `k` starts from.
+    fn first_total(&mut self, reversal: &Reversal<'_>, k: usize, loan: Loan) -> [Id; 2] {
+        let ty = &reversal.looped.body.inputs()[k];
+        let total = loan.total.unwrap_or_else(|| self.b.zero(ty.clone()));
+        // Widening goes over all of the total, which a step of an outer loop must not do for a few elements.
+        let sparse = ty.count() > SPARSE.saturating_mul(reversal.most_steps);
+        let widen =
+            reversal.drifts(self.b.elem(total)) && !(self.scope.in_loop && loan.total.is_some() && sparse);
+        let marks = loan.marks.unwrap_or_else(|| self.b.constant(Scalar::Bool(false), &ty.shape));
+        [if widen { self.b.cast(total, Elem::F64) } else { total }, marks]
+    }
+
+    /// The cotangent of invariant `k` as a stack, if each step reads a row of its own and no row is left over.
+    /// That needs no zeros to start from and no marks, and costs nothing for the steps that are not taken.
+    fn rows(
+        &self,
+        reversal: &Reversal<'_>,
+        body: &mut LoopBody,
+        k: usize,
+        sum: &Accumulator,
+        last: Id,
+    ) -> Option<Exit> {
+        let &Reversal { looped, args, steps, .. } = reversal;
+        let mut shape = looped.body.inputs()[k].shape.clone();
+        let &Place::Rows { axis, indices } = sum.only_place(&shape)? else { return None };
+        let (mut index, mut reversed) = (body.operand_of(&Op::Reshape, indices)?, false);
+        while body.operand_of(&Op::Binary(Binary::Sub), index) == Some(last) {
+            (index, reversed) = (body.node(index).args[1], !reversed);
+        }
+        let is_full = self.b.uniform(steps) == Some(Scalar::I64(looped.capacity as i64));
+        let fits =
+            shape.remove(axis) == looped.capacity && (is_full || is_stack(self.graph, args[k], args[0]));
+        if index != body.step || !fits {
+            return None;
+        }
+        let row = sum.only_part(body)?.moved(body, |b, part| b.reshape(part, &shape));
+        Some(Exit::Rows { row: Passage::stacked(body, row), chosen: row.chosen, axis, reversed })
+    }
+
+    /// Takes the cotangent of the invariant `arg` from the finished loop.
+    fn receive(&mut self, reversal: &Reversal<'_>, arg: Id, loan: Loan, exit: Exit, results: &LoopResults) {
+        let (b, total) = self.sum(arg);
+        match exit {
+            Exit::Untouched => total.restore(b, loan),
+            Exit::Total { value, everywhere, marks, chosen } => {
+                let everywhere =
+                    everywhere.map_or_else(|flag| results.last(flag), |known| b.constant(known, &[]));
+                let marks = marks.map(|marks| results.last(marks));
+                total.repay(b, loan, Sum { value: results.last(value), everywhere, marks, chosen });
+            }
+            Exit::Rows { row, chosen, axis, reversed } => {
+                total.restore(b, loan);
+                let mut stack = row.map(|row| results.stack(row)).unpack(b, chosen);
+                if self.b.uniform(reversal.steps).is_none() {
+                    let earlier =
+                        self.take(arg).map(|ct| ct.moved(self.b, |b, ct| b.with_axis_at(ct, axis, 0)));
+                    stack = reversal.restacked(self.b, stack, reversed, earlier);
+                } else if reversed {
+                    stack = stack.moved(self.b, |b, stack| b.flip(stack, 0));
+                }
+                self.send_with(arg, |b| stack.moved(b, |b, stack| b.with_axis_at(stack, 0, axis)));
+            }
+        }
+    }
+}
+
+impl Reversal<'_> {
+    /// Whether a total of this type must be kept in `f64`.
+    fn drifts(&self, elem: Elem) -> bool {
+        elem == Elem::F32 && self.most_steps > LONG_SUM
+    }
+
+    /// Declares the carry for the cotangent of carry `k`, whose accumulator is `sum`, and adds its `seeds`.
+    fn carry(
+        &self,
+        outer: &mut Builder,
+        body: &mut LoopBody,
+        k: usize,
+        lasting: Lasting,
+        sum: &mut Accumulator,
+        seeds: &mut Vec<(Id, Masked)>,
+    ) -> Passage {
+        let (graph, ty) = (&self.looped.body, &self.looped.body.inputs()[k]);
+        let mut first = Passage::pack(outer, self.cotangents[k - 1], ty, lasting.detail(graph, ty));
+        let terms = self.drifts(ty.elem).then(|| added_to_carry(graph, k)).flatten();
+        if terms.is_some() {
+            first.value = outer.cast(first.value, Elem::F64);
+        }
+        let inside = first.map(|first| body.carry(outer, first));
+        let ct = inside.unpack(body, lasting.is_chosen());
+        let Some(terms) = terms else {
+            seeds.push((graph.outputs()[k - 1], ct));
+            return inside;
+        };
+        sum.add_for_good(body, ct);
+        let ct = ct.cast(body, ty.elem);
+        seeds
+            .extend(terms.into_iter().map(|(id, negated)| (id, if negated { ct.negated(body) } else { ct })));
+        inside
+    }
+
+    /// Makes `sum` the next value of the carries `[value, marks]`.
+    fn total(
+        &self,
+        outer: &mut Builder,
+        body: &mut LoopBody,
+        sum: Accumulator,
+        [value, marks]: [Id; 2],
+    ) -> Exit {
+        if !sum.is_touched() {
+            return Exit::Untouched;
+        }
+        let ty = body.ty(value).clone();
+        let sum = sum.finish(body, &ty);
+        body.set_next(value, sum.value);
+        sum.marks.into_iter().for_each(|next| body.set_next(marks, next));
+        // A loop that may take no step may add nothing.
+        let runs = outer.uniform(self.steps).is_some_and(|steps| steps.bits() != 0);
+        let everywhere =
+            body.uniform(sum.everywhere).filter(|known| runs || known.bits() == 0).ok_or_else(|| {
+                let never = outer.constant(Scalar::Bool(false), &[]);
+                let so_far = body.carry(outer, never);
+                let next = body.binary(Binary::Or, so_far, sum.everywhere);
+                body.set_next(so_far, next);
+                so_far
+            });
+        Exit::Total { value, everywhere, marks: sum.marks.map(|_| marks), chosen: sum.chosen }
+    }
+
+    /// The rows of `stack` in order, plus those of `earlier`. Only the rows of the steps taken are touched.
+    fn restacked(&self, b: &mut Builder, stack: Masked, reversed: bool, earlier: Option<Masked>) -> Masked {
+        if !reversed && earlier.is_none() {
+            return stack;
+        }
+        let mut body = LoopBody::new(b);
+        let (step, (_, opposite)) = (body.step, counted_down(&mut body, b, self.steps));
+        let mut row = stack.imported(&mut body, b).row(&mut body, if reversed { opposite } else { step });
+        if let Some(earlier) = earlier {
+            let term = earlier.imported(&mut body, b).row(&mut body, step);
+            row = row.plus(&mut body, term);
+        }
+        let passage = Passage::stacked(&mut body, row);
+        let results = body.finish(b, self.steps, self.looped.capacity, false);
+        passage.map(|row| results.stack(row)).unpack(b, row.chosen)
+    }
+}
+
+/// In a loop of `steps`, the number of the last step, and that of the step counted from the end.
+fn counted_down(body: &mut LoopBody, outer: &Builder, steps: Id) -> (Id, Id) {
+    let (steps, one, step) = (body.import(outer, steps), body.integer(1), body.step);
+    let last = body.binary(Binary::Sub, steps, one);
+    (last, body.binary(Binary::Sub, last, step))
+}
+
+/// The most times that one run of a graph runs a body inside it, or 1.
+fn most_steps(graph: &Graph) -> usize {
+    let of_node = |id| {
+        let op = &graph.node(id).op;
+        let inner = op.bodies().map(most_steps).max().unwrap_or(1);
+        if let Op::Loop(looped) = op { inner.saturating_mul(looped.capacity) } else { inner }
+    };
+    graph.ids().map(of_node).fold(1, usize::max)
+}
+
+/// If the step only adds to carry `k`, so that its cotangent is a running total: the terms that are added, and
+/// whether each is negated.
+fn added_to_carry(body: &Graph, k: usize) -> Option<Vec<(Id, bool)>> {
+    let follows = dependents(body, |number| number == k);
+    let (mut id, mut terms) = (body.outputs()[k - 1], Vec::new());
+    while body.node(id).op != Op::Input(k as u32) {
+        let (Op::Binary(op), &[x, y]) = (&body.node(id).op, &body.node(id).args[..]) else { return None };
+        let (rest, term) = match (op, follows[x.index()], follows[y.index()]) {
+            (Binary::Add | Binary::Sub, true, false) => (x, y),
+            (Binary::Add, false, true) => (y, x),
+            _ => return None,
+        };
+        terms.push((term, *op == Binary::Sub));
+        id = rest;
+    }
+    Some(terms)
+}
+
+/// Whether `id` is a stack of a loop of `trips` steps, so that its other rows need no cotangent.
+fn is_stack(graph: &Graph, mut id: Id, trips: Id) -> bool {
+    while let Op::Permute(_) | Op::Reshape = graph.node(id).op {
+        id = graph.node(id).args[0];
+    }
+    graph.stacked_by(id).is_some_and(|source| graph.node(source).args[0] == trips)
+}
