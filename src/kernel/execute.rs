@@ -51,7 +51,8 @@ impl Program {
         // SAFETY: the inputs can be read.
         let inputs = unsafe { self.input_bits(addresses) }?;
         let results =
-            interpret(&code.graph, inputs, &self.options.cancel.0).map_err(|fault| self.explain(fault))?;
+            code.graph.nesting().with_stack(|| interpret(&code.graph, inputs, &self.options.cancel.0));
+        let results = results.map_err(|fault| self.explain(fault))?;
         for (output, bits) in self.output_buffers(addresses).zip(results) {
             assert_eq!(bits.len() * output.dtype.real().size(), output.len * output.dtype.size());
             // SAFETY: the outputs can be written.

@@ -54,7 +54,9 @@ impl Program {
                 let mut tensors = tensors.into_iter();
                 f(args.traced(&mut || tensors.next().unwrap_or_else(|| constant(0.0))))
             })?;
-            let (program, code) = Program::compile(options, inputs, recording, result.leaves(), start)?;
+            let nesting = recording.graph.nesting();
+            let (program, code) = nesting
+                .with_stack(|| Program::compile(options, inputs, recording, result.leaves(), start))?;
             Ok((program, code, result))
         };
         located(headroom::guarded(build))

@@ -61,7 +61,9 @@ impl Program {
         let origin = |site: Site| origins[site.position() as usize];
         // SAFETY: the caller's promise.
         let inputs = unsafe { self.input_bits(addresses) }?;
-        let (_, report) = find_nan(graph, inputs, &self.options.cancel.0)
+        let (_, report) = graph
+            .nesting()
+            .with_stack(|| find_nan(graph, inputs, &self.options.cancel.0))
             .map_err(|fault| describe(fault.kind, Some(origin(Site(fault.site)))))?;
         let Some(NanReport { output, element, source }) = report else {
             let message = format!(

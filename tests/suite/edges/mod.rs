@@ -4,6 +4,7 @@ mod choices;
 mod costs;
 mod exactness;
 mod faults;
+mod nesting;
 mod slopes;
 
 use gradlift::apply::value_and_grad;

@@ -7,7 +7,7 @@ mod algebra;
 mod operations;
 mod term;
 
-use crate::graph::{Graph, Id, Op};
+use crate::graph::{Graph, Id, Op, deeper};
 use term::Term;
 
 /// A longer formula gets a line of its own.
@@ -97,7 +97,7 @@ impl Writer<'_, '_> {
 
     /// The body of a branch or a loop, as a block.
     fn block(&mut self, body: &Graph, inputs: Vec<Term>) -> String {
-        let (mut lines, results) = Writer::write(body, inputs, self.names);
+        let (mut lines, results) = deeper(|| Writer::write(body, inputs, self.names));
         lines.push(if let [only] = &results[..] {
             only.clone()
         } else {

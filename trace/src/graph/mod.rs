@@ -30,6 +30,7 @@ pub use control::Closure;
 pub(crate) use dependence::Influence;
 pub use elementwise::{Binary, Func, Unary};
 pub(crate) use loop_body::{LoopBody, LoopResults};
+pub use nesting::Nesting;
 pub(crate) use nesting::deeper;
 pub use op::{Axes, Builtin, Call, Combine, Cond, Linalg, Literal, Loop, Op, Reduction, Rule, Span, Window};
 pub use range::Range;

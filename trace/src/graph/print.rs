@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use super::{Combine, Elem, Graph, Id, Op, Rule, Scalar, Span, Type};
+use super::{Combine, Elem, Graph, Id, Op, Rule, Scalar, Span, Type, deeper};
 
 /// The most elements of a literal that are shown.
 const SHOWN: usize = 8;
@@ -140,7 +140,7 @@ impl Graph {
             write!(f, " = {}{gap}{}", self.label(id), list(&node.args))?;
             for body in node.op.bodies() {
                 f.write_str(" {\n")?;
-                body.write_text(f, indent + 4)?;
+                deeper(|| body.write_text(f, indent + 4))?;
                 write!(f, "{:indent$}}}", "")?;
             }
             f.write_str("\n")?;
@@ -170,7 +170,7 @@ impl Graph {
             for body in node.op.bodies() {
                 let inner = *graphs;
                 writeln!(text, "subgraph cluster_{inner} {{")?;
-                body.write_dot(text, graphs)?;
+                deeper(|| body.write_dot(text, graphs))?;
                 writeln!(text, "}}\ng{inner}return -> {prefix}{id} [style=dashed];")?;
             }
         }

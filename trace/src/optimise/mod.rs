@@ -2,11 +2,13 @@
 //!
 //! The result has no [`Op::Call`] and no [`Op::StopGradient`]. Every carry, stack, result and operand of a
 //! loop or branch is used, constants sit in the bodies that read them, a branch on a constant is gone, and
-//! what a loop would compute alike at every step is computed before it, unless it can fail.
+//! what a loop would compute alike at every step is computed before it, unless it can fail. Long `f32`
+//! scatters add in `f64`.
 
 mod branch;
 mod hoist;
 mod looped;
+mod scatter;
 
 use hashbrown::HashMap;
 
@@ -18,7 +20,10 @@ const MAX_PASSES: usize = 8;
 /// The same function, with the same inputs, ready for a back end.
 pub fn optimise(graph: &Graph, assume_finite: bool) -> Graph {
     debug_assert_eq!(graph.verify(), Ok(()), "in\n{graph}");
-    let plain = |id| !graph.node(id).op.has_body() && graph.node(id).op != Op::StopGradient;
+    let plain = |id| {
+        let op = &graph.node(id).op;
+        !op.has_body() && *op != Op::StopGradient && scatter::drifts(graph, id).is_none()
+    };
     if !assume_finite && graph.ids().all(plain) {
         return graph.clone();
     }
@@ -83,7 +88,10 @@ fn rebuild(b: &mut Builder, graph: &Graph, inputs: &[Option<Id>], wanted: &[bool
             Op::StopGradient => values[node.args[0].index()],
             _ => {
                 let args: Args = node.args.iter().map(|arg| needed(values[arg.index()])).collect();
-                Some(b.add(node.op.clone(), &args, graph.ty(id).clone()))
+                Some(match scatter::drifts(graph, id) {
+                    Some(axis) => scatter::widened(b, axis, &args),
+                    None => b.add(node.op.clone(), &args, graph.ty(id).clone()),
+                })
             }
         };
     }

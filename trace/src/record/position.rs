@@ -11,7 +11,7 @@ use hashbrown::HashMap;
 
 use super::{Trace, current};
 use crate::derivative::DerivativeError;
-use crate::graph::Site;
+use crate::graph::{Site, deeper};
 
 type Place = &'static Location<'static>;
 
@@ -89,7 +89,8 @@ impl Pin {
 /// Runs `f` with `place` pinned, unless one is pinned already. `f` gets the pin that held before.
 pub(crate) fn pinned_at<T>(place: Place, f: impl FnOnce(Pin) -> T) -> T {
     let outside = current(|trace| trace.positions.pin).unwrap_or_default();
-    if outside.0.is_some() { f(outside) } else { Pin(Some(place)).run(|| f(outside)) }
+    // Every transform, loop and branch passes here.
+    deeper(|| if outside.0.is_some() { f(outside) } else { Pin(Some(place)).run(|| f(outside)) })
 }
 
 /// [`pinned_at`] the caller.

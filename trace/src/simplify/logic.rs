@@ -1,6 +1,6 @@
 //! Identities of truth values and of choices.
 
-use crate::graph::{Binary, Builder, Id, Op, Scalar, Unary};
+use crate::graph::{Binary, Builder, Id, Op, Reduction, Scalar, Unary};
 
 const NOT: Op = Op::Unary(Unary::Not);
 
@@ -16,10 +16,17 @@ pub(super) fn binary(b: &mut Builder, op: Binary, x: Id, y: Id) -> Option<Id> {
         (Binary::And, Some(false)) | (Binary::Or, Some(true)) => Some(y),
         (_, Some(_)) => Some(b.unary(Unary::Not, x)),
         (Binary::And | Binary::Or, _) if x == y || within => Some(y),
+        (Binary::Or, _) if is_any_of(b, y, x) => Some(y),
         (Binary::And | Binary::Eq, _) if opposite => Some(b.fill_like(x, 0.0)),
         _ if opposite => Some(b.fill_like(x, 1.0)),
         _ => None,
     }
+}
+
+/// Whether `lines` tells, for each element of `x`, whether any in its line holds.
+fn is_any_of(b: &Builder, lines: Id, x: Id) -> bool {
+    let any = b.operand_of(&Op::Broadcast, lines).map(|any| b.node(any));
+    any.is_some_and(|any| matches!(any.op, Op::Reduce(Reduction::Max, _)) && any.args[0] == x)
 }
 
 pub(super) fn select(b: &mut Builder, condition: Id, x: Id, y: Id) -> Option<Id> {
