@@ -135,7 +135,9 @@ fn rows_may_have_names_that_the_header_lacks() {
         }
     }
     reads("id,y\n1,-2,fine\n2,4,late\n", ", column=\"y\"", "[-2.0, 4.0]");
-    assert!(load("x,y\n4,5,2\n3,5,4\n", "").err.contains("`skip=1`"));
+    for doubtful in ["x,y\n4,5.5,2\n3,5.5,4\n", "name,y\nann,1,5\nbob,2,25\n"] {
+        assert!(load(doubtful, "").err.contains("`skip=1`"), "{doubtful:?}");
+    }
 }
 
 #[test]

@@ -86,6 +86,11 @@ pub fn is_number(text: &str) -> bool {
     !matches!(Reading::of(text), Reading::NotNumber)
 }
 
+/// Whether two cells could be one number whose decimal comma was taken for a separator.
+pub fn is_split_decimal(whole: &str, fraction: &str) -> bool {
+    whole.trim_start_matches('-').bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit())
+}
+
 /// Whether `text` is a whole number of 64 bits that `value`, which was read from it, is not.
 pub fn is_rounded(text: &str, value: f64) -> bool {
     let may_be = (2f64.powi(53)..=2f64.powi(64)).contains(&value.abs());

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use super::cell::is_number;
+use super::cell::{is_number, is_split_decimal};
 use super::columns::matching;
 use super::records::{Record, Records, SAMPLE_ROWS};
 use super::{Column, Request};
@@ -176,19 +176,24 @@ impl<'a> Profile<'a> {
     /// Whether each row below the row `header` starts with a name of its own, over which the header has none, as
     /// R writes tables.
     fn has_row_names(&self, header: usize) -> bool {
-        let (above, rows) = (&self.sample[header], &self.sample[header + 1..]);
+        let (above, below) = (&self.sample[header], &self.sample[header + 1..]);
         let is_short = above.len() + 1 == self.width && above.used() == above.len();
-        if !is_short || above.is_comment(self.width) || rows.first().is_none_or(|row| row.after_gap) {
+        if !is_short || above.is_comment(self.width) || below.first().is_none_or(|row| row.after_gap) {
             return false;
         }
+        let rows: Vec<&Record> = below.iter().filter(|row| !row.is_comment(self.width)).collect();
         if above.quoted && rows.iter().all(|row| row.quoted) {
             return true;
         }
-        // Without quotes, it may instead be a last column of remarks that lacks its name.
+        // Without quotes, the extra cell may instead be a remark at the end, or the fraction after a decimal comma.
         let ends_in_numbers = self.numeric.last() == Some(&(self.width - 1));
-        let counts = rows.len() > 1 && (1..).zip(rows).all(|(number, row)| row.cell(0).parse() == Ok(number));
+        let may_be_fraction =
+            |column| rows.iter().all(|row| is_split_decimal(row.cell(column - 1), row.cell(column)));
+        let may_be_split = self.records.separator == b',' && (1..self.width).any(may_be_fraction);
+        let counts =
+            rows.len() > 1 && (1..).zip(&rows).all(|(number, row)| row.cell(0).parse() == Ok(number));
         let are_words = rows.iter().all(|row| !row.cell(0).is_empty() && !is_number(row.cell(0)));
-        ends_in_numbers && (counts || are_words)
+        ends_in_numbers && !may_be_split && (counts || are_words)
     }
 
     /// The names in the row `header`, or none if it is a title.
@@ -222,9 +227,7 @@ impl<'a> Profile<'a> {
 
     /// One name over rows like `1,5` is a title and two columns, or a header and decimal commas.
     fn check_not_one_column(&self, header: usize, start: usize) -> Result<()> {
-        let digits = |cell: &str| cell.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
-        let like_decimal =
-            |row: &Record| row.len() <= 2 && row.cells().all(digits) && !row.cell(1).starts_with('-');
+        let like_decimal = |row: &Record| row.len() <= 2 && is_split_decimal(row.cell(0), row.cell(1));
         let (name, rows) = (&self.sample[header], &self.sample[start..]);
         let alone = name.len() == 1 && !name.is_comment(self.width) && !rows[0].after_gap;
         match rows.iter().find(|row| row.len() == 2) {
