@@ -68,6 +68,12 @@ pub const COMMANDS: &[Command] = &[
         Run::Kernel(|kernel| Ok(kernel.graph())),
     ),
     command(":loops EXPR", "its fused loops", ":loops sum(exp(arange(100)))", Run::Kernel(Kernel::loops)),
+    command(
+        ":vectors EXPR",
+        "those loops as vector code",
+        ":vectors sum(exp(arange(100)))",
+        Run::Kernel(Kernel::vector_loops),
+    ),
     command(":clif EXPR", "its Cranelift IR", ":clif |x| 2 * x", Run::Kernel(Kernel::clif)),
     command(":asm EXPR", "its machine code", ":asm |x| 2 * x", Run::Kernel(Kernel::disassembly)),
     command(
