@@ -124,3 +124,23 @@ fn a_function_does_not_defeat_the_bound_on_the_cache() -> Result<()> {
     cache::set_limit(limit);
     Ok(())
 }
+
+#[test]
+fn a_constant_is_kept_once_however_many_branches_read_it() -> Result<()> {
+    let _alone = ALONE.lock();
+    let data = Array::from_fn([20_000], |i| i as f64)?;
+    let bytes = |branches: usize| -> Result<usize> {
+        let before = cache::stats().bytes;
+        let f = jit(|x: Tensor| {
+            let shared = constant(&data);
+            // Each also makes the constant again, and casts it.
+            let side = |x| shared.at(x) + constant(&data).cast(DType::F32).at(x).cast(DType::F64) - x + 1;
+            (0..branches).fold(x, |x, _| cond(x.ge(0), || side(x), || x))
+        });
+        assert_eq!(f.call(0.0)?.item()?, branches as f64);
+        Ok(cache::stats().bytes - before)
+    };
+    let one = bytes(1)?;
+    assert!(bytes(30)? < 2 * one);
+    Ok(())
+}

@@ -1,14 +1,14 @@
 //! What the cache maps from and to.
 
 use std::hash::{BuildHasher, Hash, Hasher};
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 use gradlift_jit::{CompileError, Executable, Settings, Target, Timings};
 use gradlift_runtime::{Error, ErrorKind, Result};
 use gradlift_trace::graph::{Graph, Id, Node, Op, Type};
-use hashbrown::DefaultHashBuilder;
+use hashbrown::{DefaultHashBuilder, HashSet};
 
 use super::Disk;
 use crate::{Backend, Options};
@@ -109,12 +109,14 @@ impl Code {
     pub(super) fn bytes(&self) -> usize {
         const GRAPH: usize = size_of::<Graph>() + 8 * size_of::<Type>();
         let mut bytes = size_of::<Code>() + self.machine.as_ref().map_or(0, Executable::bytes);
-        let mut graphs = vec![&self.graph];
+        let (mut graphs, mut literals) = (vec![&self.graph], HashSet::new());
         while let Some(graph) = graphs.pop() {
             bytes += GRAPH + size_of_val(graph.inputs()) + size_of_val(graph.outputs());
             for node in graph.ids().map(|id| graph.node(id)) {
                 bytes += size_of::<Node>() + node.args.len() * size_of::<Id>();
-                if let Op::Literal(literal) = &node.op {
+                if let Op::Literal(literal) = &node.op
+                    && literals.insert(Arc::as_ptr(literal))
+                {
                     bytes += size_of_val(&literal.bits[..]);
                 }
                 graphs.extend(node.op.bodies());

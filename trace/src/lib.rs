@@ -13,6 +13,7 @@ pub mod graph;
 pub mod interpret;
 mod optimise;
 mod simplify;
+mod touch;
 
 pub use optimise::optimise;
 pub use simplify::unsimplified;

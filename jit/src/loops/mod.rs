@@ -8,10 +8,13 @@ mod effects;
 mod print;
 mod verify;
 
+use std::sync::Arc;
+
 use gradlift_runtime::linalg::Plan;
 use gradlift_runtime::math::Routine;
 use gradlift_runtime::math::recipe::Recipe;
-use gradlift_trace::graph::{Binary, Elem, Func, Reduction, Scalar, Shape, Site, Unary};
+use gradlift_trace::graph::{Binary, Elem, Func, Literal, Reduction, Scalar, Shape, Site, Unary};
+use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use crate::Target;
@@ -61,6 +64,8 @@ pub struct Program {
     pub buffers: Vec<Buffer>,
     /// The bytes of constant buffers.
     pub pool: Vec<u8>,
+    /// Where in the pool each literal is. Many bodies may read the same.
+    pub pooled: HashMap<(Arc<Literal>, Elem), usize>,
 }
 
 impl Program {

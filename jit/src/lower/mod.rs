@@ -4,14 +4,18 @@
 mod control;
 pub mod flow;
 mod memory;
+mod merged;
 mod ops;
 mod views;
 
-use gradlift_trace::graph::{Binary, Elem, Graph, Id, Op, Range, Scalar, Shape, Type};
+use std::sync::Arc;
+
+use gradlift_trace::graph::{Binary, Elem, Graph, Id, Literal, Op, Range, Scalar, Shape, Type};
 use hashbrown::HashMap;
 
 use crate::loops::{Affine, Atom, Buf, Calc, Home, Mode, Program, Strides, dense_strides};
 use flow::{Flow, Kind, Source, Val, View};
+use merged::Unmerged;
 
 /// Where an input of a region is.
 #[derive(Clone, Debug)]
@@ -73,6 +77,8 @@ struct Lowering<'a> {
     loads: HashMap<(View, Shape), Val>,
     copies: HashMap<(View, Shape), View>,
     offsets: HashMap<(Binary, Val, Val), Val>,
+    /// For each node whose view is a copy only because of a reshape, where its elements lie.
+    unmerged: HashMap<Id, Unmerged>,
 }
 
 /// The flow of a graph whose inputs are at `inputs` and whose outputs go to `dests`.
@@ -88,6 +94,7 @@ pub fn lower(program: &mut Program, graph: &Graph, inputs: &[Binding], dests: &[
         loads: HashMap::new(),
         copies: HashMap::new(),
         offsets: HashMap::new(),
+        unmerged: HashMap::new(),
     };
     for id in graph.ids() {
         let range = match graph.node(id).op {
@@ -124,7 +131,7 @@ impl Lowering<'_> {
             }
             Op::Const(value) => self.splat(*value, ty),
             Op::Zero => self.splat(Scalar::from_bits(ty.elem, 0), ty),
-            Op::Literal(data) => self.literal(&data.bits, ty),
+            Op::Literal(data) => self.literal(data, ty),
             Op::Iota => View::new(self.given(Source::Iota, Elem::I64), dense_strides(&ty.shape)),
             Op::Unary(op) => self.calc(Calc::Unary(*op), args, ty),
             Op::Binary(Binary::Div) if ty.elem == Elem::I64 => self.calc(Calc::Divide(site), args, ty),
@@ -141,12 +148,7 @@ impl Lowering<'_> {
             }
             Op::MatMul => self.matmul(args[0], args[1], ty),
             Op::Linalg(kind) => self.linalg(*kind, args, ty),
-            Op::Reshape => {
-                let (view, old) = (self.view(args[0]), graph.ty(args[0]));
-                view.reshape(&old.shape, &ty.shape).unwrap_or_else(|| {
-                    View::new(self.shared_copy(view, old).source, dense_strides(&ty.shape))
-                })
-            }
+            Op::Reshape => self.reshaped(id, self.unmerged(args[0])),
             Op::Permute(order) => self.view(args[0]).along(order),
             Op::Broadcast => {
                 let mut view = self.view(args[0]);
@@ -158,7 +160,7 @@ impl Lowering<'_> {
             Op::Concat(axis) => self.concat(args, *axis, ty),
             Op::Update(window, combine) => self.update(args[0], args[1], window, *combine),
             Op::Gather(axis) => self.gather(args[0], args[1], *axis, ty, site),
-            Op::Scatter(axis, combine) => self.scatter(args, *axis, *combine, site),
+            Op::Scatter(axis, combine) => self.scatter(id, *axis, *combine, site),
             Op::Barrier => self.barrier(args, ty),
             Op::Settle => self.view(args[0]),
             op => unreachable!("unrolling removes {op:?}"),
@@ -208,18 +210,21 @@ impl Lowering<'_> {
         View { source, offset: binding.at.offset, shift, strides: binding.at.strides.clone() }
     }
 
-    fn literal(&mut self, bits: &[u64], ty: &Type) -> View {
+    fn literal(&mut self, data: &Arc<Literal>, ty: &Type) -> View {
         let pool = &mut self.program.pool;
-        let start = pool.len().next_multiple_of(32);
-        pool.resize(start, 0);
-        for &bits in bits {
-            match ty.elem {
-                Elem::F64 | Elem::I64 => pool.extend(bits.to_ne_bytes()),
-                Elem::F32 => pool.extend((bits as u32).to_ne_bytes()),
-                Elem::Bool => pool.push(bits as u8),
+        let start = *self.program.pooled.entry((data.clone(), ty.elem)).or_insert_with(|| {
+            let start = pool.len().next_multiple_of(32);
+            pool.resize(start, 0);
+            for &bits in &data.bits {
+                match ty.elem {
+                    Elem::F64 | Elem::I64 => pool.extend(bits.to_ne_bytes()),
+                    Elem::F32 => pool.extend((bits as u32).to_ne_bytes()),
+                    Elem::Bool => pool.push(bits as u8),
+                }
             }
-        }
-        let buf = self.program.new_buffer(ty.elem, bits.len(), Home::Pool(start));
+            start
+        });
+        let buf = self.program.new_buffer(ty.elem, data.bits.len(), Home::Pool(start));
         View::new(self.given(Source::Memory(buf), ty.elem), dense_strides(&ty.shape))
     }
 

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::Lowering;
 use super::flow::{Indexed, Kind, Val, View};
+use super::merged::Unmerged;
 use super::views::{Order, extents, strides_in};
 use crate::loops::{Calc, Mode, Strides};
 
@@ -18,8 +19,7 @@ fn mode_of(combine: Combine) -> Mode {
 
 impl Lowering<'_> {
     /// The operands of an elementwise op over the axes that move any of them, and those axes.
-    fn varying(&self, args: &[Id], shape: &[usize]) -> (SmallVec<[View; 3]>, Order) {
-        let views: SmallVec<[View; 3]> = args.iter().map(|&arg| self.view(arg)).collect();
+    fn varying(&self, views: SmallVec<[View; 3]>, shape: &[usize]) -> (SmallVec<[View; 3]>, Order) {
         if shape.is_empty() {
             return (views, Order::new());
         }
@@ -29,7 +29,11 @@ impl Lowering<'_> {
     }
 
     pub(super) fn calc(&mut self, calc: Calc, args: &[Id], ty: &Type) -> View {
-        let (views, order) = self.varying(args, &ty.shape);
+        self.calc_on(calc, args.iter().map(|&arg| self.view(arg)).collect(), ty)
+    }
+
+    pub(super) fn calc_on(&mut self, calc: Calc, views: SmallVec<[View; 3]>, ty: &Type) -> View {
+        let (views, order) = self.varying(views, &ty.shape);
         let shape = extents(&ty.shape, &order);
         let args = views.iter().map(|view| self.operand(view, &shape)).collect();
         let val = self.flow.push(Kind::Calc(calc, args), ty.elem, &shape);
@@ -40,7 +44,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn math(&mut self, func: Func, args: &[Id], ty: &Type) -> View {
-        let (views, order) = self.varying(args, &ty.shape);
+        let (views, order) = self.varying(args.iter().map(|&arg| self.view(arg)).collect(), &ty.shape);
         let domain = Type { elem: ty.elem, shape: extents(&ty.shape, &order) };
         if !order.is_empty() && self.program.target.inlines(func, ty.elem, domain.count()) {
             return self.calc(Calc::Math(func), args, ty);
@@ -128,9 +132,9 @@ impl Lowering<'_> {
         self.join(whole, [write])
     }
 
-    /// `view` with this axis replaced by the positions that `indices` gives.
-    fn pick(&mut self, mut view: View, len: usize, indices: Id, axis: usize, site: Site) -> Indexed {
-        let (checked, ty) = (self.index(indices, len, site), self.graph.ty(indices));
+    /// `view` with this axis replaced by the positions that `indices` gives, which are `checked`.
+    fn pick(&mut self, mut view: View, checked: View, indices: Id, axis: usize) -> Indexed {
+        let ty = self.graph.ty(indices);
         let stride = std::mem::take(&mut view.strides[axis]);
         if stride == 0 {
             return view.into();
@@ -152,11 +156,12 @@ impl Lowering<'_> {
     }
 
     pub(super) fn gather(&mut self, x: Id, indices: Id, axis: usize, ty: &Type, site: Site) -> View {
-        let (mut view, whole) = (self.view(x), self.graph.ty(x));
-        if ty.shape[axis] > 1 && view.strides[axis] != 0 {
-            view = self.in_memory(view, whole);
+        let (mut source, shape) = (self.source(x, axis, ty.count()), &self.graph.ty(x).shape);
+        if ty.shape[axis] > 1 && (source.ty.shape != *shape || source.view.strides[axis] != 0) {
+            source.view = self.in_memory(source.view, &source.ty);
         }
-        let picked = self.pick(view, whole.shape[axis], indices, axis, site);
+        let (view, positions) = self.positions(&source, shape, axis, indices, site);
+        let picked = self.pick(view, positions, indices, axis);
         let Some((index, stride)) = picked.index else { return picked.view };
         let order: Order = (0..ty.shape.len()).filter(|&axis| ty.shape[axis] > 1).collect();
         let from = Indexed { view: picked.view.along(&order), index: Some((index.along(&order), stride)) };
@@ -164,12 +169,16 @@ impl Lowering<'_> {
         View::new(val, strides_in(&ty.shape, &order))
     }
 
-    pub(super) fn scatter(&mut self, args: &[Id], axis: usize, combine: Combine, site: Site) -> View {
-        let ty = self.graph.ty(args[0]);
-        let whole = self.claim_in_any_order(self.view(args[0]), ty);
-        let target = self.pick(whole.clone(), ty.shape[axis], args[1], axis, site);
-        let write = self.write(target, &self.view(args[2]), &self.graph.ty(args[2]).shape, mode_of(combine));
-        self.join(whole, [write])
+    pub(super) fn scatter(&mut self, id: Id, axis: usize, combine: Combine, site: Site) -> View {
+        let (args, shape) = (&self.graph.node(id).args, &self.graph.ty(id).shape);
+        let rows = self.graph.ty(args[2]);
+        let mut whole = self.source(args[0], axis, rows.count());
+        whole.view = self.claim_in_any_order(whole.view, &whole.ty);
+        let (view, positions) = self.positions(&whole, shape, axis, args[1], site);
+        let target = self.pick(view, positions, args[1], axis);
+        let write = self.write(target, &self.view(args[2]), &rows.shape, mode_of(combine));
+        let view = self.join(whole.view, [write]);
+        self.reshaped(id, Unmerged { view, ty: whole.ty })
     }
 
     pub(super) fn barrier(&mut self, args: &[Id], ty: &Type) -> View {

@@ -5,20 +5,8 @@ use std::sync::Arc;
 use gradlift_trace::graph::{Cond, Elem, Graph, Id, Loop, Op, Type};
 
 use super::Unroller;
+use super::indexed::indexed_axes;
 use super::pieces::{Cut, Pieces, kept_shape};
-
-/// For each input, the axes that the graph indexes at run time, which must stay in memory.
-fn indexed_axes(graph: &Graph) -> Vec<Cut> {
-    let mut axes = vec![0; graph.inputs().len()];
-    for node in graph.ids().map(|id| graph.node(id)) {
-        if let Op::Gather(axis) | Op::Scatter(axis, _) = node.op
-            && let Op::Input(number) = graph.node(node.args[0]).op
-        {
-            axes[number as usize] |= 1 << axis;
-        }
-    }
-    axes
-}
 
 impl Unroller<'_> {
     /// The pass over a body, already run on inputs cut as `operands` are.
@@ -57,7 +45,7 @@ impl Unroller<'_> {
     }
 
     pub(super) fn repeat(&mut self, old: &Loop, args: &[Id]) -> Vec<Pieces> {
-        let indexed = indexed_axes(&old.body);
+        let indexed = indexed_axes(&old.body, &[]);
         let operand = |(number, &id): (usize, &Id)| {
             let x = self.get(id);
             let cut = if (1..=old.carries).contains(&number) { self.natural(&x.shape) } else { x.cut };
@@ -86,8 +74,10 @@ impl Unroller<'_> {
     }
 
     pub(super) fn branch(&mut self, old: &Cond, args: &[Id]) -> Vec<Pieces> {
-        let indexed =
-            indexed_axes(&old.then).into_iter().zip(indexed_axes(&old.otherwise)).map(|(a, b)| a | b);
+        let indexed = indexed_axes(&old.then, &[])
+            .into_iter()
+            .zip(indexed_axes(&old.otherwise, &[]))
+            .map(|(a, b)| a | b);
         let operand = |(&id, indexed): (&Id, Cut)| self.cut(id, self.get(id).cut & !indexed);
         let operands: Vec<Pieces> = args.iter().zip([0].into_iter().chain(indexed)).map(operand).collect();
         let sides = [&old.then, &old.otherwise].map(|side| self.enter(side, &operands[1..]));

@@ -9,6 +9,7 @@
 mod control;
 mod entry;
 mod factor;
+mod indexed;
 mod linalg;
 mod movement;
 mod pieces;

@@ -10,6 +10,7 @@ mod kernels;
 mod nan_check;
 mod random;
 mod threads;
+mod touch;
 mod transforms;
 mod trees;
 mod work;

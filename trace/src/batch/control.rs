@@ -1,7 +1,8 @@
 //! Batches branches, loops and calls.
 //!
 //! Where every row takes the same path, the bodies are batched. Where rows may part ways, each runs on its
-//! own in a loop over the batch, unless the branch is simple enough to become a select.
+//! own in a loop over the batch, unless the branch is simple enough to become a select. So does a loop
+//! whose steps would otherwise copy large arrays.
 
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use super::{Value, walk};
 use crate::graph::{
     Axes, Body, Builder, Call, Cond, Elem, Graph, Id, Influence, Loop, Op, Reduction, Rule, Type, Visited,
 };
+use crate::touch::{cost_of_run, dwarfs};
 
 /// The results, unless the rows must run one by one.
 pub(super) fn batch(b: &mut Builder, op: &Op, args: &[Value], size: usize) -> Option<Vec<Value>> {
@@ -27,11 +29,43 @@ pub(super) fn batch(b: &mut Builder, op: &Op, args: &[Value], size: usize) -> Op
         }
         Op::Loop(looped) => match looped.reached(&batched, Influence::Value) {
             (inputs, _) if batched[0] || (looped.guarded && inputs[1]) => None,
+            (inputs, _) if copies_rows(&looped.body, &inputs, cost_of_run(&looped.body)) => None,
             (inputs, _) => Some(same_steps(b, looped, args, &inputs, size)),
         },
         Op::Call(call) => Some(called(b, call, args, size)),
         _ => None,
     }
+}
+
+/// Whether batching a loop's `body` would have it copy arrays that dwarf the work of its `step`. Where rows part
+/// ways inside, each row's results are stacked anew, even those that were only updated in place, and so are
+/// the cotangents of its operands.
+fn copies_rows(body: &Graph, batched: &[bool], step: usize) -> bool {
+    let mut copies = false;
+    body.walk(batched, |id, args| {
+        let (op, any) = (&body.node(id).op, args.contains(&true));
+        if !op.has_body() {
+            return Visited::Value(any);
+        }
+        let (parts_ways, inputs) = match op {
+            Op::Loop(looped) => {
+                let inputs = looped.reached(args, Influence::Value).0;
+                (args[0] || (looped.guarded && inputs[1]), inputs)
+            }
+            Op::Cond(_) => (args[0], args[1..].to_vec()),
+            _ => (false, args.to_vec()),
+        };
+        let kept = if let Op::Loop(looped) = op { looped.carries } else { op.results() };
+        let operands = body.node(id).args.iter().zip(args).filter(|(_, batched)| **batched);
+        let sizes =
+            operands.map(|(&arg, _)| body.ty(arg).count()).chain((0..kept).map(|k| op.result(k).count()));
+        copies |= match parts_ways {
+            true => dwarfs(sizes.max().unwrap_or(0), step),
+            false => any && op.bodies().any(|inner| copies_rows(inner, &inputs, step)),
+        };
+        Visited::Results(vec![any; op.results()])
+    });
+    copies
 }
 
 fn ids(values: &[Value]) -> Vec<Id> {

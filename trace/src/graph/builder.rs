@@ -1,10 +1,13 @@
 //! Builds a graph in which equal nodes are one node.
 
+use std::cell::RefCell;
 use std::hash::BuildHasher;
+use std::rc::Rc;
+use std::sync::Arc;
 
-use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
+use hashbrown::{DefaultHashBuilder, HashMap, HashSet, HashTable};
 
-use super::{Graph, Id, Node, Op, Region, Site, Type};
+use super::{Graph, Id, Literal, Node, Op, Region, Site, Type};
 use crate::simplify::simplify;
 
 /// The deepest that rewrites nest, so that simplifying never recurses on the depth of the graph.
@@ -31,6 +34,8 @@ pub struct Builder {
     pub(crate) part_ends: HashMap<Id, Vec<usize>>,
     /// The elements that hold, for the masks that are known at trace time.
     pub(crate) regions: HashMap<Id, Region>,
+    /// The constant data of this graph and its bodies, so that equal data is kept once.
+    pub(super) literals: Rc<RefCell<HashSet<Arc<Literal>>>>,
     /// The site of the nodes added next.
     pub site: Site,
     /// Whether the simplifier may assume that no value is NaN or infinite, and ignore the sign of zero.
@@ -40,7 +45,8 @@ pub struct Builder {
 impl Builder {
     /// An empty builder for a body, with this one's site and options.
     pub fn nested(&self) -> Builder {
-        Builder { site: self.site, assume_finite: self.assume_finite, ..Builder::default() }
+        let literals = self.literals.clone();
+        Builder { site: self.site, assume_finite: self.assume_finite, literals, ..Builder::default() }
     }
 
     /// The nodes so far.

@@ -3,7 +3,9 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::{Call, Cond, Graph, Loop, Op, Rule, Site};
+use hashbrown::HashMap;
+
+use super::{Call, Cond, Graph, Literal, Loop, Op, Rule, Site};
 
 /// The form that equal graphs from different lines of source have in common.
 #[derive(Debug)]
@@ -22,7 +24,7 @@ impl Graph {
     pub fn canonical(&self) -> Canonical {
         let (mut bytes, mut sites) = (Bytes::default(), Vec::new());
         bytes.graph(self);
-        Canonical { bytes: bytes.0, graph: self.renumbered(&mut sites), sites }
+        Canonical { bytes: bytes.fed, graph: self.renumbered(&mut sites), sites }
     }
 
     fn renumbered(&self, sites: &mut Vec<Site>) -> Graph {
@@ -50,7 +52,11 @@ impl Graph {
 
 /// Keeps all that it is fed. What `Hash` feeds it is free of prefixes, so different values differ here.
 #[derive(Default)]
-struct Bytes(Vec<u8>);
+struct Bytes {
+    fed: Vec<u8>,
+    /// The data that has been spelled out, by number. Many bodies may read the same.
+    literals: HashMap<Arc<Literal>, usize>,
+}
 
 impl Bytes {
     fn graph(&mut self, graph: &Graph) {
@@ -59,7 +65,7 @@ impl Bytes {
             let node = graph.node(id);
             // The `Hash` of data and of bodies is a digest, so those are spelled out.
             match &node.op {
-                Op::Literal(literal) => (0u8, &literal.bits).hash(self),
+                Op::Literal(literal) => self.literal(literal),
                 Op::Cond(_) => 1u8.hash(self),
                 Op::Loop(looped) => (2u8, looped.carries, looped.capacity, looped.guarded).hash(self),
                 Op::Call(call) => self.rule(call),
@@ -68,6 +74,12 @@ impl Bytes {
             node.op.bodies().for_each(|body| self.graph(body));
             (&node.args, graph.ty(id)).hash(self);
         }
+    }
+
+    fn literal(&mut self, literal: &Arc<Literal>) {
+        let next = self.literals.len();
+        let number = *self.literals.entry(literal.clone()).or_insert(next);
+        (0u8, number, (number == next).then_some(&literal.bits)).hash(self);
     }
 
     fn rule(&mut self, call: &Call) {
@@ -89,19 +101,19 @@ impl Bytes {
 
 impl Hasher for Bytes {
     fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
+        self.fed.extend_from_slice(bytes);
     }
 
     /// Lengths and tags are small, so they take seven bits to the byte.
     fn write_usize(&mut self, mut value: usize) {
         while value >= 0x80 {
-            self.0.push(value as u8 | 0x80);
+            self.fed.push(value as u8 | 0x80);
             value >>= 7;
         }
-        self.0.push(value as u8);
+        self.fed.push(value as u8);
     }
 
     fn finish(&self) -> u64 {
-        self.0.len() as u64
+        self.fed.len() as u64
     }
 }

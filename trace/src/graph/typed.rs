@@ -40,7 +40,8 @@ impl Builder {
 
     /// Constant data: each element as [`Scalar::bits`] gives it.
     pub fn literal(&mut self, ty: Type, bits: Vec<u64>) -> Id {
-        self.add(Op::Literal(Arc::new(Literal::new(bits))), &[], ty)
+        let literal = self.literals.borrow_mut().get_or_insert(Arc::new(Literal::new(bits))).clone();
+        self.add(Op::Literal(literal), &[], ty)
     }
 
     /// See [`Op::Zero`].

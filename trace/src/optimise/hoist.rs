@@ -10,8 +10,8 @@ fn is_free(op: &Op) -> bool {
 }
 
 /// Adds the invariant work of `body`, whose last inputs are the nodes `invariants`, to `b`, and gives the
-/// rest.
-pub(super) fn hoist(b: &mut Builder, body: &Graph, invariants: &[Id]) -> Closure {
+/// rest. Work that can fail moves only if the loop surely `runs` a step.
+pub(crate) fn hoist(b: &mut Builder, body: &Graph, invariants: &[Id], runs: bool) -> Closure {
     let varying = body.inputs().len() - invariants.len();
     let mut outside: Vec<Option<Id>> = Vec::with_capacity(body.len());
     for id in body.ids() {
@@ -20,7 +20,9 @@ pub(super) fn hoist(b: &mut Builder, body: &Graph, invariants: &[Id]) -> Closure
         let args: Option<Args> = node.args.iter().map(|arg| outside[arg.index()]).collect();
         outside.push(match (&node.op, args) {
             (Op::Input(number), _) => (*number as usize).checked_sub(varying).map(|k| invariants[k]),
-            (op, Some(args)) if !body.can_fail(id) => Some(b.add(op.clone(), &args, body.ty(id).clone())),
+            (op, Some(args)) if runs || !body.can_fail(id) => {
+                Some(b.add(op.clone(), &args, body.ty(id).clone()))
+            }
             _ => None,
         });
     }

@@ -45,7 +45,8 @@ pub(super) fn rebuild_loop(
         let stacks: Vec<Id> = rows.map(|row| b.fill(row.stacked(looped.capacity), 0.0)).collect();
         moving.iter().map(|&k| needed(args[1 + k])).chain(stacks).chain([trips]).collect()
     } else {
-        let body = hoist(b, &body.graph, &body.captured);
+        let runs = !looped.guarded && b.uniform(trips).is_some();
+        let body = hoist(b, &body.graph, &body.captured, runs);
         let init: Vec<Id> = moving.iter().map(|&k| needed(args[1 + k])).collect();
         b.site = site;
         b.looped(trips, &init, body, looped.capacity, looped.guarded)

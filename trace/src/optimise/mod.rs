@@ -2,13 +2,15 @@
 //!
 //! The result has no [`Op::Call`] and no [`Op::StopGradient`]. Every carry, stack, result and operand of a
 //! loop or branch is used, constants sit in the bodies that read them, a branch on a constant is gone, and
-//! what a loop would compute alike at every step is computed before it, unless it can fail. Long `f32`
+//! what a loop would compute alike at every step is computed before it, unless it can fail and there may be no step. Long `f32`
 //! scatters add in `f64`.
 
 mod branch;
 mod hoist;
 mod looped;
 mod scatter;
+
+pub(crate) use hoist::hoist;
 
 use hashbrown::HashMap;
 

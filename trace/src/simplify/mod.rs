@@ -35,6 +35,11 @@ pub fn unsimplified<R>(f: impl FnOnce() -> R) -> R {
     f()
 }
 
+/// Whether this thread is inside [`unsimplified`].
+pub(crate) fn is_switched_off() -> bool {
+    SWITCHED_OFF.get()
+}
+
 /// A simpler node with the value of `op` on `args`, if one is known.
 pub(crate) fn simplify(b: &mut Builder, op: &Op, args: &[Id], ty: &Type) -> Option<Id> {
     if op.has_body() || matches!(op, Op::Input(_) | Op::Const(_)) {

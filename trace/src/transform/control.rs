@@ -8,6 +8,7 @@ use crate::record::{
     Body, Pin, TensorType, Trace, body, check_size, input, inputs_like, pinned, refuse, reported, results,
 };
 use crate::tensor::{Tensor, concat};
+use crate::touch;
 use crate::tree::{Tree, copied};
 
 /// `then()` if the scalar `condition` holds, and `otherwise()` if not. Only the side that is taken runs.
@@ -27,7 +28,9 @@ pub fn cond<R: Tree>(condition: Tensor, then: impl FnOnce() -> R, otherwise: imp
         });
         results(&yes, |trace| {
             let (condition, (then, otherwise)) = (trace.value(condition)?.re, sides?);
-            Ok(trace.builder().cond(condition, &[], then, otherwise))
+            let b = trace.builder();
+            let (then, otherwise) = (touch::side(b, then), touch::side(b, otherwise));
+            Ok(b.cond(condition, &[], then, otherwise))
         })
     })
 }
@@ -76,7 +79,8 @@ fn emit(trace: &mut Trace, trips: Trips, init: &[Tensor], step: Body) -> Result<
     let init = trace.nodes(init)?;
     let b = trace.builder();
     let trips = b.integer(i64::try_from(most).unwrap_or(i64::MAX));
-    Ok(b.looped(trips, &init, step.closure, most, guarded))
+    let step = touch::step(b, step.closure, most > 0 && !guarded);
+    Ok(b.looped(trips, &init, step, most, guarded))
 }
 
 /// `f` applied `count` times to `init`. The carry keeps its types and shapes.
