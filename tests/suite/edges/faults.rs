@@ -106,3 +106,13 @@ fn a_rule_for_reverse_mode_may_clip() {
     assert_gives(|| value_and_grad(|x| repeat(3, |c| 5.0 * clipped(c), x), parameter(1.0)), &[125.0, 1.0]);
     assert!(error_of(|| jvp(clipped, parameter(1.0), constant(1.0))).message().contains("linear"));
 }
+
+#[test]
+fn a_rule_may_hold_a_checkpoint_that_captures_an_integer() {
+    let f = |x: Tensor| {
+        let whole = x.cast(DType::I64);
+        apply::checkpoint(|y: Tensor| cond(whole.lt(1), || y * y, || y), x)
+    };
+    let ruled = |x: Tensor| apply::custom_vjp(f, |x| (f(x), x), |x, ct| vjp(f, x).1(ct), x);
+    assert_gives(|| jvp(ruled, parameter(0.25), parameter(3.0)), &[0.0625, 1.5]);
+}

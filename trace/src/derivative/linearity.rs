@@ -61,9 +61,10 @@ fn of_value(op: &Op, args: &[Degree], float: bool) -> Degree {
     match op {
         Op::Zero => Degree::Zero,
         Op::Const(value) if value.to_f64() == 0.0 => Degree::Zero,
+        Op::Barrier => args[0],
         _ if !float => args.iter().fold(Degree::Known, |all, arg| all.plus(arg.bent())),
         Op::Unary(Unary::Neg) | Op::Cast | Op::Reduce(Reduction::Sum, _) | Op::CumSum(_) => args[0],
-        Op::Reshape | Op::Permute(_) | Op::Broadcast | Op::Slice(_) | Op::Settle | Op::Barrier => args[0],
+        Op::Reshape | Op::Permute(_) | Op::Broadcast | Op::Slice(_) | Op::Settle => args[0],
         Op::Binary(Binary::Add | Binary::Sub) | Op::Concat(_) | Op::Update(..) => {
             args.iter().copied().fold(Degree::Zero, Degree::plus)
         }

@@ -4,6 +4,8 @@
 //! part. Slopes multiply inside the mask, so a NaN or infinite slope of what was left out meets nothing. Masks are ordinary `bool` nodes, and those that nothing applies
 //! are dropped with the other unused nodes.
 
+use std::ops::Range;
+
 use crate::graph::{Axes, Binary, Body, Builder, Elem, Id, Op, Reduction, Type, Unary};
 
 /// `value` where `mask` holds, and nothing elsewhere.
@@ -180,6 +182,12 @@ impl Masked {
         let shape = b.ty(value).shape.clone();
         let mask = lines.map(|lines| b.broadcast(lines, &shape));
         Masked { value, mask, clean: mask.is_none(), chosen: mask.is_some() }
+    }
+
+    /// The positions along `axis` outside which the mask is known at trace time not to hold.
+    pub fn bounds(self, b: &Builder, axis: usize) -> Option<Range<usize>> {
+        let runs = b.regions.get(&self.mask?)?.blocks().iter().map(|block| block[axis]);
+        runs.map(|run| run.first..run.last + 1).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
     }
 
     pub fn is_even_along(self, b: &Builder, axis: usize) -> bool {

@@ -32,6 +32,7 @@ mod stage;
 mod transpose;
 mod transpose_control;
 mod transpose_loop;
+mod transpose_rows;
 
 pub use error::{DerivativeError, Obstacle};
 pub(crate) use exponentials::Exponentials;

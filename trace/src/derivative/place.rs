@@ -1,7 +1,7 @@
 //! The part of a tensor that a slice, gather, update or scatter touches.
 
 use super::masked::is_even_along;
-use crate::graph::{Axes, Binary, Builder, Combine, Id, Reduction, Scalar, Window};
+use crate::graph::{Axes, Binary, Builder, Combine, Id, Reduction, Scalar, Shape, Window};
 
 /// A part of a tensor.
 #[derive(Clone, Debug, PartialEq)]
@@ -92,4 +92,27 @@ fn positions(b: &mut Builder, shape: &[usize], axis: usize, indices: Id) -> Id {
         total = b.binary(Binary::Add, total, offsets);
     }
     total
+}
+
+/// Which of the rows, of this shape, that are written at `indices` of an axis of `len` are not overwritten.
+pub(super) fn last_writes(b: &mut Builder, indices: Id, len: usize, axis: usize, shape: &[usize]) -> Id {
+    let count = shape[axis];
+    let order = b.iota(count);
+    // A step that writes a few rows of a long array must not make a table of them all.
+    let last = if count.saturating_mul(count) < len {
+        let [theirs, writers] = [indices, order].map(|line| b.broadcast(line, &[count, count]));
+        let (ours, nobody) = (b.transpose(theirs), b.fill_like(writers, 0.0));
+        let same = b.binary(Binary::Eq, ours, theirs);
+        let writers = b.select(same, writers, nobody);
+        let last = b.reduce(Reduction::Max, writers, Axes(2));
+        b.reshape(last, &[count])
+    } else {
+        let nobody = b.constant(Scalar::I64(0), &[len]);
+        let writers = b.scatter(nobody, indices, order, 0, Combine::Set);
+        b.gather(writers, indices, 0)
+    };
+    let kept = b.binary(Binary::Eq, last, order);
+    let along: Shape = (0..shape.len()).map(|k| if k == axis { count } else { 1 }).collect();
+    let kept = b.reshape(kept, &along);
+    b.broadcast(kept, shape)
 }

@@ -6,7 +6,7 @@ use super::Result;
 use super::accumulator::{Accumulator, Patch};
 use super::address::is_view;
 use super::masked::Masked;
-use super::place::Place;
+use super::place::{Place, last_writes};
 use crate::graph::{Args, Binary, Builder, Combine, Graph, Id, Op, Reduction, Shape, Type, Unary, deeper};
 
 /// In a loop, a view with this many times the elements that are read from it gets no cotangent of its own.
@@ -200,12 +200,21 @@ impl<'a> Sweep<'a> {
         let rows = self.graph.ty(left).shape.len() - 2;
         let known = self.value(if self.linear[left.index()] { right } else { left });
         let known = self.b.transpose(known);
+        // The sum runs along `axis` of the cotangent, and the `other` axis of the known factor.
+        let factors = |b: &mut Builder, axis: usize, other: usize| match ct.bounds(b, axis) {
+            Some(read) => {
+                let ct = ct.moved(b, |b, ct| b.narrow(ct, axis, read.start, read.len()));
+                let known = b.narrow(known, other, read.start, read.len());
+                (ct, ct.partner(b, known, other))
+            }
+            None => (ct, ct.partner(b, known, other)),
+        };
         self.send_with(left, |b| {
-            let known = ct.partner(b, known, rows);
+            let (ct, known) = factors(b, rows + 1, rows);
             ct.contracted(b, rows + 1, |b, ct| b.matmul(ct, known))
         });
         self.send_with(right, |b| {
-            let known = ct.partner(b, known, rows + 1);
+            let (ct, known) = factors(b, rows, rows + 1);
             ct.contracted(b, rows, |b, ct| b.matmul(known, ct))
         });
     }
@@ -267,16 +276,4 @@ impl<'a> Sweep<'a> {
             Combine::Add => ct,
         });
     }
-}
-
-/// Which of the rows, of this shape, that are written at `indices` of an axis of `len` are not overwritten.
-fn last_writes(b: &mut Builder, indices: Id, len: usize, axis: usize, shape: &[usize]) -> Id {
-    let order = b.iota(shape[axis]);
-    let nobody = b.fill(Type::new(b.elem(order), &[len]), 0.0);
-    let writers = b.scatter(nobody, indices, order, 0, Combine::Set);
-    let last = b.gather(writers, indices, 0);
-    let kept = b.binary(Binary::Eq, last, order);
-    let along: Shape = (0..shape.len()).map(|k| if k == axis { shape[k] } else { 1 }).collect();
-    let kept = b.reshape(kept, &along);
-    b.broadcast(kept, shape)
 }

@@ -7,10 +7,10 @@ use super::Result;
 use super::accumulator::{Accumulator, Loan, Sum};
 use super::masked::Masked;
 use super::passage::{Lasting, Passage};
-use super::place::Place;
 use super::stage::dependents;
 use super::transpose::{SPARSE, Scope, Sweep};
 use super::transpose_control::{imported, transpose};
+use super::transpose_rows::{Rows, Trips, is_stack};
 use crate::graph::{
     Binary, Builder, Elem, Graph, Id, Influence, LONG_SUM, Loop, LoopBody, LoopResults, Op, Scalar,
 };
@@ -20,7 +20,7 @@ struct Reversal<'a> {
     looped: &'a Loop,
     args: &'a [Id],
     cotangents: &'a [Option<Masked>],
-    steps: Id,
+    trips: Trips,
     /// The carries that get a cotangent.
     moving: Vec<usize>,
     /// The invariants that do, each with its total so far.
@@ -32,20 +32,21 @@ struct Reversal<'a> {
 /// How the cotangent of an invariant leaves the loop.
 enum Exit {
     Untouched,
-    /// As carries. `everywhere` is not one if it is known.
-    Total {
-        value: Id,
-        everywhere: std::result::Result<Scalar, Id>,
-        marks: Option<Id>,
-        chosen: bool,
-    },
-    /// As a stack of its rows along `axis`.
-    Rows {
-        row: Passage,
-        chosen: bool,
-        axis: usize,
-        reversed: bool,
-    },
+    Total(Total),
+    Rows(Rows),
+}
+
+/// The carries that make a [`Sum`].
+struct Total {
+    value: Id,
+    everywhere: Flag,
+    marks: Option<Id>,
+    chosen: bool,
+}
+
+enum Flag {
+    Known(Scalar),
+    Carry(Id),
 }
 
 impl Sweep<'_> {
@@ -81,17 +82,28 @@ impl Sweep<'_> {
         let firsts: Vec<Option<Masked>> = moving.iter().map(|&k| cotangents[k - 1]).collect();
         let others = cotangents[carries..].iter().flatten().copied();
         let lasting = Lasting::guess(self.b, &looped.body, &firsts, others);
-        let (steps, most_steps) =
-            (self.value(args[0]), looped.capacity.saturating_mul(most_steps(&looped.body)));
-        self.stepped(&Reversal { looped, args, cotangents, steps, moving, summed, most_steps }, lasting)
+        let trips = self.trips(looped, args[0], cotangents);
+        let most_steps = trips.capacity.saturating_mul(most_steps(&looped.body));
+        self.stepped(&Reversal { looped, args, cotangents, trips, moving, summed, most_steps }, lasting)
+    }
+
+    /// The steps that were taken, less the last ones if it is known that nothing reads what they gave.
+    fn trips(&mut self, looped: &Loop, steps: Id, cotangents: &[Option<Masked>]) -> Trips {
+        let all = Trips { steps: self.value(steps), capacity: looped.capacity };
+        let (carries, stacks) = cotangents.split_at(looped.carries);
+        let read = stacks.iter().flatten().try_fold(0, |most, ct| Some(ct.bounds(self.b, 0)?.end.max(most)));
+        match read.filter(|_| all.are_full(self.b) && carries.iter().all(Option::is_none)) {
+            Some(capacity) => Trips { steps: self.b.integer(capacity as i64), capacity },
+            None => all,
+        }
     }
 
     fn stepped(&mut self, reversal: &Reversal<'_>, lasting: Lasting) -> Result<()> {
-        let &Reversal { looped, args, cotangents, steps, .. } = reversal;
+        let &Reversal { looped, args, cotangents, trips, .. } = reversal;
         let (graph, carries) = (&looped.body, looped.carries);
         let invariants = self.known(&args[1 + carries..]);
         let mut body = LoopBody::new(self.b);
-        let (last, step) = counted_down(&mut body, self.b, steps);
+        let (_, step) = trips.counted_down(&mut body, self.b);
         let known =
             [vec![Some(step)], vec![None; carries], imported(&mut body, self.b, &invariants)].concat();
 
@@ -121,8 +133,11 @@ impl Sweep<'_> {
         let mut exits = Vec::new();
         for (&(k, _), total) in reversal.summed.iter().zip(totals) {
             let sum = std::mem::take(&mut sums[k]);
-            let rows = self.rows(reversal, &mut body, k, &sum, last);
-            exits.push(rows.unwrap_or_else(|| reversal.total(self.b, &mut body, sum, total)));
+            let all_read = trips.are_full(self.b) || is_stack(self.graph, args[k], args[0]);
+            let rows = all_read.then(|| Rows::of(&mut body, self.b, trips, &sum, &graph.inputs()[k].shape));
+            exits.push(
+                rows.flatten().map_or_else(|| reversal.total(self.b, &mut body, sum, total), Exit::Rows),
+            );
         }
         let outputs = body.outputs();
         let needed = lasting.revised(&mut body, graph, &nexts, &outputs);
@@ -130,13 +145,13 @@ impl Sweep<'_> {
             return self.stepped(reversal, needed);
         }
 
-        let results = body.finish(self.b, steps, looped.capacity, false);
+        let results = body.finish(self.b, trips.steps, trips.capacity, false);
         for (&k, carry) in reversal.moving.iter().zip(carried) {
             let ct = carry.map(|carry| results.last(carry)).unpack(self.b, lasting.is_chosen());
             self.send_with(args[k], |b| ct.cast(b, graph.inputs()[k].elem));
         }
         for (&(k, loan), exit) in reversal.summed.iter().zip(exits) {
-            self.receive(reversal, args[k], loan, exit, &results);
+            self.receive(trips, args[k], loan, exit, &results);
         }
         Ok(())
     }
@@ -153,55 +168,22 @@ impl Sweep<'_> {
         [if widen { self.b.cast(total, Elem::F64) } else { total }, marks]
     }
 
-    /// The cotangent of invariant `k` as a stack, if each step reads a row of its own and no row is left over.
-    /// That needs no zeros to start from and no marks, and costs nothing for the steps that are not taken.
-    fn rows(
-        &self,
-        reversal: &Reversal<'_>,
-        body: &mut LoopBody,
-        k: usize,
-        sum: &Accumulator,
-        last: Id,
-    ) -> Option<Exit> {
-        let &Reversal { looped, args, steps, .. } = reversal;
-        let mut shape = looped.body.inputs()[k].shape.clone();
-        let &Place::Rows { axis, indices } = sum.only_place(&shape)? else { return None };
-        let (mut index, mut reversed) = (body.operand_of(&Op::Reshape, indices)?, false);
-        while body.operand_of(&Op::Binary(Binary::Sub), index) == Some(last) {
-            (index, reversed) = (body.node(index).args[1], !reversed);
-        }
-        let is_full = self.b.uniform(steps) == Some(Scalar::I64(looped.capacity as i64));
-        let fits =
-            shape.remove(axis) == looped.capacity && (is_full || is_stack(self.graph, args[k], args[0]));
-        if index != body.step || !fits {
-            return None;
-        }
-        let row = sum.only_part(body)?.moved(body, |b, part| b.reshape(part, &shape));
-        Some(Exit::Rows { row: Passage::stacked(body, row), chosen: row.chosen, axis, reversed })
-    }
-
     /// Takes the cotangent of the invariant `arg` from the finished loop.
-    fn receive(&mut self, reversal: &Reversal<'_>, arg: Id, loan: Loan, exit: Exit, results: &LoopResults) {
+    fn receive(&mut self, trips: Trips, arg: Id, loan: Loan, exit: Exit, results: &LoopResults) {
         let (b, total) = self.sum(arg);
         match exit {
             Exit::Untouched => total.restore(b, loan),
-            Exit::Total { value, everywhere, marks, chosen } => {
-                let everywhere =
-                    everywhere.map_or_else(|flag| results.last(flag), |known| b.constant(known, &[]));
+            Exit::Total(Total { value, everywhere, marks, chosen }) => {
+                let everywhere = match everywhere {
+                    Flag::Known(known) => b.constant(known, &[]),
+                    Flag::Carry(flag) => results.last(flag),
+                };
                 let marks = marks.map(|marks| results.last(marks));
                 total.repay(b, loan, Sum { value: results.last(value), everywhere, marks, chosen });
             }
-            Exit::Rows { row, chosen, axis, reversed } => {
+            Exit::Rows(rows) => {
                 total.restore(b, loan);
-                let mut stack = row.map(|row| results.stack(row)).unpack(b, chosen);
-                if self.b.uniform(reversal.steps).is_none() {
-                    let earlier =
-                        self.take(arg).map(|ct| ct.moved(self.b, |b, ct| b.with_axis_at(ct, axis, 0)));
-                    stack = reversal.restacked(self.b, stack, reversed, earlier);
-                } else if reversed {
-                    stack = stack.moved(self.b, |b, stack| b.flip(stack, 0));
-                }
-                self.send_with(arg, |b| stack.moved(b, |b, stack| b.with_axis_at(stack, 0, axis)));
+                self.send_rows(arg, rows, trips, results);
             }
         }
     }
@@ -258,41 +240,19 @@ impl Reversal<'_> {
         body.set_next(value, sum.value);
         sum.marks.into_iter().for_each(|next| body.set_next(marks, next));
         // A loop that may take no step may add nothing.
-        let runs = outer.uniform(self.steps).is_some_and(|steps| steps.bits() != 0);
-        let everywhere =
-            body.uniform(sum.everywhere).filter(|known| runs || known.bits() == 0).ok_or_else(|| {
+        let runs = outer.uniform(self.trips.steps).is_some_and(|steps| steps.bits() != 0);
+        let everywhere = match body.uniform(sum.everywhere) {
+            Some(known) if runs || known.bits() == 0 => Flag::Known(known),
+            _ => {
                 let never = outer.constant(Scalar::Bool(false), &[]);
                 let so_far = body.carry(outer, never);
                 let next = body.binary(Binary::Or, so_far, sum.everywhere);
                 body.set_next(so_far, next);
-                so_far
-            });
-        Exit::Total { value, everywhere, marks: sum.marks.map(|_| marks), chosen: sum.chosen }
+                Flag::Carry(so_far)
+            }
+        };
+        Exit::Total(Total { value, everywhere, marks: sum.marks.map(|_| marks), chosen: sum.chosen })
     }
-
-    /// The rows of `stack` in order, plus those of `earlier`. Only the rows of the steps taken are touched.
-    fn restacked(&self, b: &mut Builder, stack: Masked, reversed: bool, earlier: Option<Masked>) -> Masked {
-        if !reversed && earlier.is_none() {
-            return stack;
-        }
-        let mut body = LoopBody::new(b);
-        let (step, (_, opposite)) = (body.step, counted_down(&mut body, b, self.steps));
-        let mut row = stack.imported(&mut body, b).row(&mut body, if reversed { opposite } else { step });
-        if let Some(earlier) = earlier {
-            let term = earlier.imported(&mut body, b).row(&mut body, step);
-            row = row.plus(&mut body, term);
-        }
-        let passage = Passage::stacked(&mut body, row);
-        let results = body.finish(b, self.steps, self.looped.capacity, false);
-        passage.map(|row| results.stack(row)).unpack(b, row.chosen)
-    }
-}
-
-/// In a loop of `steps`, the number of the last step, and that of the step counted from the end.
-fn counted_down(body: &mut LoopBody, outer: &Builder, steps: Id) -> (Id, Id) {
-    let (steps, one, step) = (body.import(outer, steps), body.integer(1), body.step);
-    let last = body.binary(Binary::Sub, steps, one);
-    (last, body.binary(Binary::Sub, last, step))
 }
 
 /// The most times that one run of a graph runs a body inside it, or 1.
@@ -321,12 +281,4 @@ fn added_to_carry(body: &Graph, k: usize) -> Option<Vec<(Id, bool)>> {
         id = rest;
     }
     Some(terms)
-}
-
-/// Whether `id` is a stack of a loop of `trips` steps, so that its other rows need no cotangent.
-fn is_stack(graph: &Graph, mut id: Id, trips: Id) -> bool {
-    while let Op::Permute(_) | Op::Reshape = graph.node(id).op {
-        id = graph.node(id).args[0];
-    }
-    graph.stacked_by(id).is_some_and(|source| graph.node(source).args[0] == trips)
 }

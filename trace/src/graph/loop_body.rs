@@ -32,8 +32,8 @@ impl LoopBody {
         LoopBody { body, step, carries: Vec::new(), nexts: HashMap::new(), rows: Vec::new() }
     }
 
-    /// Declares a carry that starts as the node `first` of `outer`. It is left out if it is given no
-    /// [next](LoopBody::set_next) value, and then nothing may read it.
+    /// Declares a carry that starts as the node `first` of `outer`. If it is given no
+    /// [next](LoopBody::set_next) value it stays as it is, and is left out unless something reads it.
     pub fn carry(&mut self, outer: &Builder, first: Id) -> Id {
         let carry = self.body.parameter(outer.ty(first));
         self.carries.push((carry, first));
@@ -56,7 +56,11 @@ impl LoopBody {
 
     /// Adds the loop to `outer`. See [`Loop`](super::Loop) for the arguments.
     pub fn finish(self, outer: &mut Builder, trips: Id, capacity: usize, guarded: bool) -> LoopResults {
-        let LoopBody { mut body, carries, nexts, rows, .. } = self;
+        let read = self.graph().needed_by(&self.outputs());
+        let LoopBody { mut body, carries, mut nexts, rows, .. } = self;
+        for &(carry, _) in carries.iter().filter(|(carry, _)| read[carry.index()]) {
+            nexts.entry(carry).or_insert(carry);
+        }
         let (carries, unused): (Vec<_>, Vec<_>) =
             carries.into_iter().partition(|(carry, _)| nexts.contains_key(carry));
         unused.iter().for_each(|&(carry, _)| body.retract(carry));

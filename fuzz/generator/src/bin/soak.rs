@@ -85,6 +85,7 @@ fn verdict(program: &Program) -> String {
         (notes.uses_threads, "had scratch memory for each thread"),
         (notes.compares_modes, "compared forward with reverse"),
         (notes.matches_differences, "matched finite differences"),
+        (notes.resists_poison, "kept a derivative beside a NaN that was left out"),
     ];
     words.iter().filter(|(holds, _)| *holds).map(|(_, word)| *word).collect::<Vec<_>>().join(",")
 }

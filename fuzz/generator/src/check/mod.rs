@@ -2,6 +2,7 @@
 
 mod leeway;
 mod native;
+mod poison;
 mod slopes;
 
 use std::fmt;
@@ -46,6 +47,8 @@ pub enum Law {
     ModesAgree,
     /// `jvp` agrees with finite differences.
     MatchesDifferences,
+    /// A NaN where nothing is taken or read changes no derivative.
+    LeftOutStaysOut,
 }
 
 /// A law that a program broke.
@@ -87,6 +90,8 @@ pub struct Notes {
     pub compares_modes: bool,
     /// Finite differences confirmed such a slope.
     pub matches_differences: bool,
+    /// A derivative that is finite and not zero stayed as it was beside a NaN.
+    pub resists_poison: bool,
 }
 
 fn bits_of(arrays: &[Array]) -> Vec<Vec<u64>> {
@@ -154,6 +159,7 @@ fn check_laws(program: &Program) -> Result<Notes, Failure> {
 
     if !notes.faults && arguments.iter().map(Array::len).sum::<usize>() <= MOST_FOR_SLOPES {
         slopes::check(program, arguments, &mut notes)?;
+        poison::check(program, arguments, &mut notes)?;
     }
     Ok(notes)
 }
