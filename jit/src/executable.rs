@@ -72,8 +72,8 @@ impl Executable {
             image.functions.iter().map(|&(offset, len)| (code as usize + offset, len)).collect();
         let address = |link: &Link| match *link {
             Link::Pool => pool.as_ptr() as usize,
-            Link::Matmul(slot) => linalg::product_kernel(slot) as usize,
-            Link::Linalg => linalg::run as *const () as usize,
+            Link::Matmul(slot) => linalg::product_kernel(image.isa, slot) as usize,
+            Link::Linalg => linalg::entry_point(image.isa) as usize,
             Link::Parallel => frame::parallel as *const () as usize,
             Link::Math(slot) => image.isa.table()[slot],
             Link::InPlace => helpers::in_place as *const () as usize,

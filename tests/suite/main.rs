@@ -1,5 +1,6 @@
 //! The integration tests, in one binary so that they link once. They use the public API alone.
 
+mod algebra;
 mod api;
 mod backends;
 mod compiler;

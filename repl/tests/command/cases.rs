@@ -52,4 +52,4 @@ macro_rules! case_files {
         }
     )*};
 }
-case_files!(conditioning, core, derivatives, edges, errors, faults, programs, siblings, transforms);
+case_files!(algebra, conditioning, core, derivatives, edges, errors, faults, programs, siblings, transforms);

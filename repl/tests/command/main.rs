@@ -10,6 +10,8 @@ mod manual;
 mod numbers;
 mod output;
 mod process;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod processors;
 mod tables;
 #[cfg(unix)]
 mod terminal;

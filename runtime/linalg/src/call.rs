@@ -2,9 +2,12 @@
 
 use std::marker::PhantomData;
 
+use gradlift_math::Isa;
+
 use crate::cpu::Cpu;
 use crate::descriptor::{Linalg, SYMBOL_WORDS};
-use crate::matmul::{Portable, Simd};
+use crate::isa::with_vectors;
+use crate::matmul::Simd;
 use crate::view::View;
 
 /// The most axes of one problem.
@@ -32,7 +35,7 @@ pub struct Plan {
     pub operands: Vec<Layout>,
 }
 
-/// A machine word of the record that [`run`] takes.
+/// A machine word of the record that the [`entry_point`] takes.
 #[derive(Clone, Copy, Debug)]
 pub enum Word {
     /// This number.
@@ -88,7 +91,7 @@ impl Plan {
         self.kind.workspace(&self.shapes()).saturating_mul(size_of::<f64>())
     }
 
-    /// The words of the record that [`run`] takes.
+    /// The words of the record that the [`entry_point`] takes.
     pub fn record(&self) -> Vec<Word> {
         use Word::Number;
         let result = self.kind.result(&self.shapes()).expect("the routine takes these operands");
@@ -141,26 +144,32 @@ impl<'a> Operands<'a, f64> {
     }
 }
 
-/// Runs a routine. It does not panic or write to its operands, and it does not allocate, except that a thread keeps
-/// a buffer for large products.
+/// The function that runs a routine with this instruction set. It does not panic or write to its operands, and it
+/// does not allocate, except that a thread keeps a buffer for large products.
 ///
-/// # Safety
-/// `record` holds the words of a [`Plan::record`]. Its addresses are valid for the plan's sizes, and the results and
-/// the workspace overlap nothing.
-pub unsafe extern "C" fn run(record: *const usize) {
-    let header = record.cast::<Header>();
-    // SAFETY: `Plan::record` lays out a header and then its operands, and the rest is the caller's promise.
-    unsafe { dispatch(&*header, std::slice::from_raw_parts(header.add(1).cast(), (*header).operands)) }
+/// Its argument must hold the words of a [`Plan::record`], whose addresses are valid for the plan's sizes. The
+/// results and the workspace must overlap nothing.
+pub fn entry_point(isa: Isa) -> unsafe extern "C" fn(*const usize) {
+    with_vectors!(isa, run)
 }
 
-/// Runs one problem on row-major elements, each with its shape, and gives the same result as [`run`].
+/// Needs what [`entry_point`] says, and the CPU to have the instructions of `S` and `D`.
+unsafe extern "C" fn run<S: Simd<Real = f32>, D: Simd<Real = f64>>(record: *const usize) {
+    let header = record.cast::<Header>();
+    // SAFETY: `Plan::record` lays out a header and then its operands, and the rest is the caller's promise.
+    unsafe {
+        dispatch::<S, D>(&*header, std::slice::from_raw_parts(header.add(1).cast(), (*header).operands))
+    }
+}
+
+/// Runs one problem on row-major elements, each with its shape, and gives the same result as the [`entry_point`].
 ///
 /// # Errors
 /// The bytes that could not be allocated.
 ///
 /// # Panics
 /// If the routine does not take these shapes, or the elements do not fill them.
-pub fn evaluate(kind: Linalg, operands: &[(&[f64], &[usize])]) -> Result<Vec<f64>, usize> {
+pub fn evaluate(isa: Isa, kind: Linalg, operands: &[(&[f64], &[usize])]) -> Result<Vec<f64>, usize> {
     let zeros = |len: usize| {
         let mut zeros = Vec::new();
         zeros.try_reserve_exact(len).map_err(|_| len.saturating_mul(size_of::<f64>()))?;
@@ -185,24 +194,30 @@ pub fn evaluate(kind: Linalg, operands: &[(&[f64], &[usize])]) -> Result<Vec<f64
         assert_eq!(elements.len(), count(shape), "the elements fill the shape");
         Operand { first: elements.as_ptr().cast(), stride: 0, shape: padded(shape) }
     };
-    // SAFETY: each address is that of a slice of the stated length, and the two that are written are new.
-    unsafe { dispatch(&header, &operands.iter().map(operand).collect::<Vec<_>>()) };
+    let operands: Vec<Operand> = operands.iter().map(operand).collect();
+    // SAFETY: each address is that of a slice of the stated length, the two that are written are new, and the CPU has
+    // the instructions.
+    unsafe { with_vectors!(isa, dispatch(&header, &operands)) };
     Ok(result)
 }
 
 /// Needs what [`run`] does.
-unsafe fn dispatch(header: &Header, operands: &[Operand]) {
-    #[cfg(target_arch = "x86_64")]
-    if crate::matmul::avx2::available() {
-        // SAFETY: the caller's promises, and the CPU has these instructions.
-        return unsafe { run_batch::<crate::matmul::avx2::Double>(header, operands) };
+unsafe fn dispatch<S: Simd<Real = f32>, D: Simd<Real = f64>>(header: &Header, all: &[Operand]) {
+    // SAFETY: the caller's promises, for the element type that it names.
+    unsafe {
+        match header.single {
+            1 => run_batch::<S>(header, all, Linalg::evaluate_single),
+            _ => run_batch::<D>(header, all, Linalg::evaluate),
+        }
     }
-    // SAFETY: the caller's promises.
-    unsafe { run_batch::<Portable<f64, 2>>(header, operands) }
 }
 
-/// Needs what [`run`] does, and the CPU to have the instructions of `V`.
-unsafe fn run_batch<V: Simd<Real = f64>>(header: &Header, all: &[Operand]) {
+/// Needs what [`run`] does, with elements of the type of `V`.
+unsafe fn run_batch<V: Simd>(
+    header: &Header,
+    all: &[Operand],
+    evaluate: impl Fn(Linalg, Cpu<V>, Operands<'_, V::Real>, &mut [V::Real], &mut [f64]),
+) {
     let (kind, len) = (Linalg::from_symbol(header.symbol), header.result_len);
     if len == 0 {
         return;
@@ -212,8 +227,8 @@ unsafe fn run_batch<V: Simd<Real = f64>>(header: &Header, all: &[Operand]) {
         let cpu = Cpu::<V>::new(header.threads);
         let workspace = std::slice::from_raw_parts_mut(header.workspace.cast(), header.workspace_bytes / 8);
         for problem in 0..header.batch {
-            let out = std::slice::from_raw_parts_mut(header.result.cast::<f64>().add(problem * len), len);
-            kind.evaluate(cpu, Operands { all, problem, element: PhantomData }, out, workspace);
+            let out = std::slice::from_raw_parts_mut(header.result.cast::<V::Real>().add(problem * len), len);
+            evaluate(kind, cpu, Operands { all, problem, element: PhantomData }, out, workspace);
         }
     }
 }

@@ -19,6 +19,10 @@ impl<V: Simd> Cpu<V> {
         Cpu { threads, instructions: PhantomData }
     }
 
+    pub fn threads(self) -> usize {
+        self.threads
+    }
+
     /// Calls `body`, compiled for these instructions as far as it is inlined.
     #[inline(always)]
     pub fn vectorised<R: Default>(self, body: impl FnOnce() -> R) -> R {

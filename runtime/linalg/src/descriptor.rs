@@ -1,6 +1,7 @@
 //! The descriptor of each routine: its types, its algebra, its workspace, its evaluation and its symbol.
 
 use crate::call::Operands;
+use crate::convolve::{Convolution, Unknown};
 use crate::cpu::Cpu;
 use crate::factor::{cholesky, cofactor, least_squares, lu, triangular};
 use crate::matmul::Simd;
@@ -52,10 +53,12 @@ pub enum Linalg {
         /// Whether `aᵀ` stands for `a`.
         transposed: bool,
     },
+    /// `(a, b)`: one of an image, a filter and their correlation, from the other two. Each has four axes.
+    Convolve(Convolution),
 }
 
 /// The words of a descriptor's [symbol](Linalg::symbol).
-pub(crate) const SYMBOL_WORDS: usize = 3;
+pub(crate) const SYMBOL_WORDS: usize = 7;
 
 impl Linalg {
     /// What listings and reports call it.
@@ -77,17 +80,20 @@ impl Linalg {
             Linalg::Orthogonal { .. } => "orthogonal",
             Linalg::Lstsq { transposed: false } => "lstsq",
             Linalg::Lstsq { transposed: true } => "lstsq_transposed",
+            Linalg::Convolve(Convolution { unknown: Unknown::Output, .. }) => "conv2d",
+            Linalg::Convolve(Convolution { unknown: Unknown::Image, .. }) => "conv2d_image_cotangent",
+            Linalg::Convolve(Convolution { unknown: Unknown::Filter, .. }) => "conv2d_filter_cotangent",
         }
     }
 
     /// The number of axes that each operand and the result have in one problem.
     pub fn rank(self) -> usize {
-        2
+        if matches!(self, Linalg::Convolve(_)) { 4 } else { 2 }
     }
 
     /// Whether it takes `f32` as well as `f64`.
     pub fn takes_single(self) -> bool {
-        false
+        matches!(self, Linalg::Convolve(_))
     }
 
     /// The shape of one problem's result, or `None` if it does not take operands of these shapes.
@@ -111,6 +117,7 @@ impl Linalg {
                 let (from, to) = if transposed { (n, m) } else { (m, n) };
                 (factors == [1, least_squares::factors_len(m, n)] && rows == from).then(|| vec![to, k])
             }
+            (Linalg::Convolve(form), &[first, second]) => form.result(first, second),
             _ => None,
         }
     }
@@ -124,6 +131,7 @@ impl Linalg {
             | Linalg::SolveTriangular { .. }
             | Linalg::CholeskyTangent { .. } => operand > 0,
             Linalg::Lstsq { .. } => operand == 2,
+            Linalg::Convolve(_) => true,
         }
     }
 
@@ -134,6 +142,12 @@ impl Linalg {
             (Linalg::Solve { .. } | Linalg::SolveTriangular { .. }, 1) | (Linalg::Lstsq { .. }, 2) => {
                 Some([1, 1])
             }
+            (Linalg::Convolve(form), _) => Some(match (form.unknown, operand) {
+                (Unknown::Output | Unknown::Image, 0) => [0, 0],
+                (Unknown::Output | Unknown::Filter, 1) => [3, 3],
+                (Unknown::Image, _) => [2, 3],
+                _ => [3, 2],
+            }),
             _ => None,
         }
     }
@@ -148,6 +162,7 @@ impl Linalg {
             Linalg::Cholesky | Linalg::CholeskyTangent { transposed: false } => n.saturating_mul(n),
             Linalg::CholeskyTangent { transposed: true } | Linalg::Orthogonal { .. } => 0,
             Linalg::Lstsq { .. } => least_squares::workspace(operands[1][0], operands[1][1]),
+            Linalg::Convolve(form) => form.workspace(operands[0], operands[1]),
         }
     }
 
@@ -159,43 +174,65 @@ impl Linalg {
         out: &mut [f64],
         workspace: &mut [f64],
     ) {
-        let first = args.matrix(0);
+        let first = || args.matrix(0);
         match self {
-            Linalg::Lu => lu::factorise(cpu, first, out, workspace),
-            Linalg::Solve { transposed } => lu::solve(cpu, first, transposed, args.matrix(1), out),
+            Linalg::Lu => lu::factorise(cpu, first(), out, workspace),
+            Linalg::Solve { transposed } => lu::solve(cpu, first(), transposed, args.matrix(1), out),
             // The sum makes a zero positive.
-            Linalg::Det => out[0] = lu::determinant(first).value() + 0.0,
-            Linalg::LogDet => out[0] = lu::determinant(first).log_magnitude(),
+            Linalg::Det => out[0] = lu::determinant(first()).value() + 0.0,
+            Linalg::LogDet => out[0] = lu::determinant(first()).log_magnitude(),
             Linalg::Cofactor => cofactor::differentiated(cpu, args, out, workspace),
             Linalg::SolveTriangular { lower, transposed } => {
-                triangular::solve(cpu, first, lower, transposed, args.matrix(1), out)
+                triangular::solve(cpu, first(), lower, transposed, args.matrix(1), out)
             }
-            Linalg::Cholesky => cholesky::factorise(cpu, first, out, workspace),
+            Linalg::Cholesky => cholesky::factorise(cpu, first(), out, workspace),
             Linalg::CholeskyTangent { transposed: false } => {
-                cholesky::tangent(cpu, first, args.matrix(1), out, workspace)
+                cholesky::tangent(cpu, first(), args.matrix(1), out, workspace)
             }
             Linalg::CholeskyTangent { transposed: true } => {
-                cholesky::cotangent(cpu, first, args.matrix(1), out)
+                cholesky::cotangent(cpu, first(), args.matrix(1), out)
             }
-            Linalg::Orthogonal { single } => least_squares::factorise(cpu, first, single, out),
+            Linalg::Orthogonal { single } => least_squares::factorise(cpu, first(), single, out),
             Linalg::Lstsq { transposed } => least_squares::solve(cpu, args, transposed, out, workspace),
+            Linalg::Convolve(form) => form.evaluate(cpu, args, out, workspace),
         }
     }
 
-    /// The descriptor as numbers, for generated code to pass.
-    pub(crate) fn symbol(self) -> [usize; SYMBOL_WORDS] {
+    /// The same in `f32`, for a routine that [takes it](Linalg::takes_single).
+    pub(crate) fn evaluate_single<V: Simd<Real = f32>>(
+        self,
+        cpu: Cpu<V>,
+        args: Operands<'_, f32>,
+        out: &mut [f32],
+        workspace: &mut [f64],
+    ) {
         match self {
-            Linalg::Lu => [0, 0, 0],
-            Linalg::Solve { transposed } => [1, transposed.into(), 0],
-            Linalg::Det => [2, 0, 0],
-            Linalg::LogDet => [3, 0, 0],
-            Linalg::Cofactor => [4, 0, 0],
-            Linalg::SolveTriangular { lower, transposed } => [5, lower.into(), transposed.into()],
-            Linalg::Cholesky => [6, 0, 0],
-            Linalg::CholeskyTangent { transposed } => [7, transposed.into(), 0],
-            Linalg::Orthogonal { single } => [8, single.into(), 0],
-            Linalg::Lstsq { transposed } => [9, transposed.into(), 0],
+            Linalg::Convolve(form) => form.evaluate(cpu, args, out, workspace),
+            _ => unreachable!("{self:?} takes only f64"),
         }
+    }
+
+    /// The descriptor as numbers, for generated code to pass: a tag and then its parameters.
+    pub(crate) fn symbol(self) -> [usize; SYMBOL_WORDS] {
+        let words: &[usize] = match self {
+            Linalg::Lu => &[0],
+            Linalg::Solve { transposed } => &[1, transposed.into()],
+            Linalg::Det => &[2],
+            Linalg::LogDet => &[3],
+            Linalg::Cofactor => &[4],
+            Linalg::SolveTriangular { lower, transposed } => &[5, lower.into(), transposed.into()],
+            Linalg::Cholesky => &[6],
+            Linalg::CholeskyTangent { transposed } => &[7, transposed.into()],
+            Linalg::Orthogonal { single } => &[8, single.into()],
+            Linalg::Lstsq { transposed } => &[9, transposed.into()],
+            Linalg::Convolve(Convolution {
+                unknown,
+                stride,
+                padding: [top, left],
+                extents: [height, width],
+            }) => &[10, unknown as u32, stride, top, left, height, width].map(|word| word as usize),
+        };
+        std::array::from_fn(|k| words.get(k).copied().unwrap_or(0))
     }
 
     /// The descriptor with this [symbol](Linalg::symbol).
@@ -212,6 +249,16 @@ impl Linalg {
             7 => Linalg::CholeskyTangent { transposed: flag(1) },
             8 => Linalg::Orthogonal { single: flag(1) },
             9 => Linalg::Lstsq { transposed: flag(1) },
+            10 => {
+                let [_, _, stride, top, left, height, width] = symbol.map(|word| word as u32);
+                let unknown = [Unknown::Output, Unknown::Image, Unknown::Filter][symbol[1]];
+                Linalg::Convolve(Convolution {
+                    unknown,
+                    stride,
+                    padding: [top, left],
+                    extents: [height, width],
+                })
+            }
             tag => unreachable!("no descriptor has the tag {tag}"),
         }
     }

@@ -1,19 +1,22 @@
-//! Internal to gradlift: matrix products, factorisations and solves.
+//! Internal to gradlift: matrix products, factorisations, solves and convolutions.
 //!
 //! For a product, a kernel fills in a [`Product`] and calls one of the [`product_kernel`]s.
 //!
 //! Every other routine has a descriptor, a [`Linalg`], which is all that the graph and the compiler know of it. A
-//! [`Plan`] adds the shapes. A kernel writes out [`Plan::record`] and calls [`run`]; the reference interpreter calls
+//! [`Plan`] adds the shapes. A kernel writes out [`Plan::record`] and calls the [`entry_point`]; the reference interpreter calls
 //! the safe [`evaluate`].
 
 mod call;
+mod convolve;
 mod cpu;
 mod descriptor;
 mod factor;
+mod isa;
 mod matmul;
 mod real;
 mod view;
 
-pub use call::{Layout, Plan, Word, evaluate, run};
+pub use call::{Layout, Plan, Word, entry_point, evaluate};
+pub use convolve::{Convolution, Unknown};
 pub use descriptor::Linalg;
 pub use matmul::{PRODUCT_SLOTS, Product, ProductKernel, product_kernel, product_slot};

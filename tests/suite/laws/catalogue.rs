@@ -95,6 +95,21 @@ pub static OPS: &[Op] = &[
     ("inv", |x| square(x).inv()),
     ("det and logdet", |x| (square(x) / x.dim(0) as f64).det() + square(x).logdet()),
     ("lstsq", |x| square(x).at((.., ..2)).lstsq(x)),
+    ("lstsq of a wide matrix", |x| square(x).at(..2).lstsq(x.at(..2))),
+    ("lstsq with dependent columns", |x| {
+        let basis = square(x).at((.., ..2));
+        basis.matmul(concat([eye(2), x.at((..2, ..2))], 1)).lstsq(x)
+    }),
+    ("det of a larger matrix", |x| (square(concat([x, other(x), x * x], 0)) / (3 * x.dim(0)) as f64).det()),
+    ("a batch of small factorisations", |x| {
+        let a = square(x.at(..3)) + arange(9).reshape([9, 1, 1]) * x.at((0, 0));
+        a.cholesky().solve_triangular(a.solve(x.at(..3))) + (a.logdet() + a.det() / 500.0).reshape([9, 1, 1])
+    }),
+    ("conv2d with a stride and channels", |x| {
+        let image = stack([x, other(x)], -1).unsqueeze(0);
+        let filters = (x.at((..3, ..2)).unsqueeze(-1) * arange(10)).sin().reshape([3, 2, 2, 5]);
+        image.conv2d(filters, 2, Padding::Same)
+    }),
     ("conv2d and pooling", |x| {
         let (image, filters) = (x.unsqueeze(0).unsqueeze(-1), x.at((..2, ..2)).reshape([2, 1, 1, 2]));
         image.conv2d(filters, 1, Padding::Same).avg_pool(2) + image.max_pool(2)

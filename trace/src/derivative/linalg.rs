@@ -3,10 +3,12 @@
 //! Only routines read the factors of [`Linalg::Lu`], so those stand for their matrix, and their tangent is the
 //! matrix's. Every derivative of a solve or a determinant is then made of calls on the same factors.
 
+use gradlift_runtime::linalg::{Convolution, Unknown};
+
 use super::formula::{Known, Tangent};
 use super::masked::Masked;
 use super::transpose::Sweep;
-use crate::graph::{Args, Binary, Builder, Id, Linalg, Op, Shape};
+use crate::graph::{Args, Binary, Builder, Id, Linalg, Op, Shape, Unary};
 
 /// The most rows for which cofactors are written out as minors, each of at most two products.
 const MAX_MINORS: usize = 3;
@@ -51,13 +53,14 @@ pub(super) fn tangent<'a>(kind: Linalg, args: &[Pair<'a>], y: Known<'a>) -> Tang
         }
         Linalg::Orthogonal { .. } => da.absent(),
         Linalg::Lstsq { transposed } => least_squares(transposed, args, y),
+        Linalg::Convolve(_) => apply(kind, &known, 0, da) + again(db),
     }
 }
 
-/// The routine that gives the cotangent of a linear `operand`. It takes the result's cotangent in that operand's
-/// place.
-fn transposed(kind: Linalg) -> Linalg {
-    match kind {
+/// The routine that gives the cotangent of a linear `operand`, which has this shape, and the place in which it takes
+/// the result's cotangent. The other operands keep their order.
+fn transposed(kind: Linalg, operand: usize, shape: &[usize]) -> (Linalg, usize) {
+    let kind = match kind {
         Linalg::Solve { transposed } => Linalg::Solve { transposed: !transposed },
         Linalg::SolveTriangular { lower, transposed } => {
             Linalg::SolveTriangular { lower, transposed: !transposed }
@@ -69,17 +72,51 @@ fn transposed(kind: Linalg) -> Linalg {
         Linalg::Lu | Linalg::Det | Linalg::LogDet | Linalg::Cholesky | Linalg::Orthogonal { .. } => {
             unreachable!("{kind:?} is linear in nothing")
         }
-    }
+        Linalg::Convolve(form) => {
+            let (unknown, place) = match (form.unknown, operand) {
+                (Unknown::Output, 0) => (Unknown::Image, 0),
+                (Unknown::Output, _) => (Unknown::Filter, 1),
+                (Unknown::Image, 0) => (Unknown::Output, 0),
+                (Unknown::Image, _) => (Unknown::Filter, 0),
+                (Unknown::Filter, 0) => (Unknown::Image, 1),
+                (Unknown::Filter, _) => (Unknown::Output, 1),
+            };
+            let first = shape.len() - if unknown == Unknown::Filter { 4 } else { 3 };
+            let extents = [shape[first] as u32, shape[first + 1] as u32];
+            return (Linalg::Convolve(Convolution { unknown, extents, ..form }), place);
+        }
+    };
+    (kind, operand)
 }
 
 impl Sweep<'_> {
     /// Passes on the cotangent of a routine's result. All its operands but one are known.
     pub(super) fn routine(&mut self, kind: Linalg, args: &[Id], ct: Masked) {
         let operand = args.iter().position(|arg| self.linear[arg.index()]).expect("the result is linear");
-        let values: Args =
-            (0..args.len()).map(|k| if k == operand { ct.value } else { self.value(args[k]) }).collect();
-        self.send_with(args[operand], |b| through(b, transposed(kind), &values, operand, ct));
+        let mut values = Args::new();
+        for (k, &arg) in args.iter().enumerate().filter(|&(k, _)| k != operand) {
+            let known = self.value(arg);
+            values.push(kind.free_axis(k).map_or(known, |free| met_by(self.b, kind, known, free, ct)));
+        }
+        let (transposed, place) = transposed(kind, operand, &self.graph.ty(args[operand]).shape);
+        values.insert(place, ct.value);
+        self.send_with(args[operand], |b| through(b, transposed, &values, place, ct));
     }
+}
+
+/// A known operand, with zeros at the positions of its `free` axis that a branch left out of the cotangent.
+fn met_by(b: &mut Builder, kind: Linalg, known: Id, free: [usize; 2], ct: Masked) -> Id {
+    if ct.choice().is_none() {
+        return known;
+    }
+    let shape = b.ty(known).shape.clone();
+    let batch = shape.len() - kind.rank();
+    let [own, result] = free.map(|axis| Lines { batch, axis: Some(batch + axis) });
+    let lines = own.gather(b, known);
+    let columns = b.transpose(lines);
+    let columns = ct.moved(b, |b, x| result.gather(b, x)).partner(b, columns, batch + 1);
+    let lines = b.transpose(columns);
+    own.restore(b, lines, &shape)
 }
 
 /// The tangent of the shortest solution while the rank stays (Golub and Pereyra, 1973).
@@ -121,7 +158,7 @@ fn by_minors(b: &mut Builder, a: Id) -> Id {
         match n {
             1 => b.fill_like(next, 1.0),
             2 if i == j => next,
-            2 => b.unary(crate::graph::Unary::Neg, next),
+            2 => b.unary(Unary::Neg, next),
             _ => {
                 let [far, right, below] = [(2, 2), (1, 2), (2, 1)].map(|(di, dj)| entry(b, i + di, j + dj));
                 let (main, other) = (b.binary(Binary::Mul, next, far), b.binary(Binary::Mul, right, below));

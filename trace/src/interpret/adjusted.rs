@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use gradlift_runtime::Fault;
 
 use super::{Cell, Machine, Place};
-use crate::graph::{Graph, Op, Scalar};
+use crate::graph::{Graph, Linalg, Op, Scalar};
 
 /// Chooses the value that is kept for each computed element.
 pub trait Adjust {
@@ -19,6 +19,9 @@ pub trait Adjust {
         value: Scalar,
         operands: &mut dyn Iterator<Item = Scalar>,
     ) -> Scalar;
+
+    /// What a routine reads for an element of an operand. A solve is accurate in this backward sense only.
+    fn adjust_operand(&self, kind: Linalg, value: f64) -> f64;
 }
 
 #[derive(Clone, Default)]

@@ -2,6 +2,7 @@
 
 use gradlift_runtime::FaultKind;
 use gradlift_runtime::linalg::evaluate;
+use gradlift_runtime::math::Isa;
 
 use super::storage::{Data, collect, positions, reserve, strides};
 use super::{Cell, Place};
@@ -93,7 +94,9 @@ pub(super) fn matmul<C: Cell>(place: &Place<'_>, a: &[C], b: &[C]) -> Cells<C> {
 pub(super) fn linalg<C: Cell>(place: &Place<'_>, kind: Linalg, args: &[Data<C>]) -> Cells<C> {
     let (elem, batch) = (place.elem(), place.shape().len() - kind.rank());
     let shapes: Vec<&[usize]> = (0..args.len()).map(|k| &place.operand(k).shape[batch..]).collect();
-    let floats = |cells: &&[C]| collect(cells.len(), cells.iter().map(|cell| read(elem, cell).0.to_f64()));
+    let adjusted = |value: f64| place.adjust.map_or(value, |hand| hand.adjust_operand(kind, value));
+    let floats =
+        |cells: &&[C]| collect(cells.len(), cells.iter().map(|cell| adjusted(read(elem, cell).0.to_f64())));
     let mut cells = Vec::new();
     reserve(&mut cells, place.count())?;
     let problems: usize = place.shape()[..batch].iter().product();
@@ -102,7 +105,9 @@ pub(super) fn linalg<C: Cell>(place: &Place<'_>, kind: Linalg, args: &[Data<C>])
             args.iter().map(|all| &all[all.len() / problems * problem..][..all.len() / problems]).collect();
         let values = own.iter().map(floats).collect::<Result<Vec<_>, _>>()?;
         let operands: Vec<_> = values.iter().map(Vec::as_slice).zip(shapes.iter().copied()).collect();
-        for value in evaluate(kind, &operands).map_err(|bytes| FaultKind::OutOfMemory { bytes })? {
+        for value in
+            evaluate(Isa::chosen(), kind, &operands).map_err(|bytes| FaultKind::OutOfMemory { bytes })?
+        {
             let operands = || own.iter().copied().flatten().map(|cell| read(elem, cell));
             cells.push(C::made(Scalar::from_f64(elem, value), place, cells.len(), operands));
         }

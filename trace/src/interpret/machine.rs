@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 
 use super::storage::{Data, complete, owned, reserve};
 use super::{Adjust, Cell, Place, compute, movement};
-use crate::graph::{Elem, Graph, Id, Loop, Op, Scalar, Site};
+use crate::graph::{Elem, Graph, Id, Linalg, Loop, Op, Scalar, Site};
 
 /// When a node's value is read for the last time.
 #[derive(Clone, Copy, PartialEq)]
@@ -185,6 +185,7 @@ fn evaluate<C: Cell>(place: &Place<'_>, args: Vec<Data<C>>) -> Result<Data<C>, F
         Op::Reduce(reduction, axes) => compute::reduce(place, *reduction, *axes, &args[0])?,
         Op::CumSum(axis) => compute::cumsum(place, *axis, &args[0])?,
         Op::MatMul => compute::matmul(place, &args[0], &args[1])?,
+        Op::Linalg(Linalg::Convolve(form)) => super::convolve::convolve(place, *form, [&args[0], &args[1]])?,
         Op::Linalg(kind) => compute::linalg(place, *kind, &args)?,
         Op::Permute(order) => movement::permute(place, order, &args[0])?,
         Op::Broadcast => movement::broadcast(place, &args[0])?,

@@ -5,6 +5,7 @@
 
 mod adjusted;
 mod compute;
+mod convolve;
 mod machine;
 mod movement;
 mod nan;

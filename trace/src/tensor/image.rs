@@ -1,14 +1,18 @@
 //! Convolution and pooling of images laid out as `[batch, height, width, channels]`.
 
-use gradlift_runtime::Result;
+use gradlift_runtime::linalg::{Convolution, Linalg, Unknown};
+use gradlift_runtime::{DType, Result};
 
+use super::linalg::{bilinear, routine};
 use super::operand::{Domain, check_same_precision};
 use super::{Tensor, concat};
 use crate::graph::Span;
-use crate::record::{compose, refuse};
+use crate::record::{check_size, compose, refuse};
 
-/// Each row and each column of a filter becomes a node.
+/// Each row and each column of a filter of integers becomes a node.
 const MAX_FILTER_SIDE: usize = 1 << 20;
+/// The longest side of an image that a [`Convolution`] can describe, with room for padding.
+const MAX_IMAGE_SIDE: usize = 1 << 31;
 
 /// What a convolution does at the edges of an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,6 +68,18 @@ impl Tensor {
             }
             let (vertical, down) = padding.along(height, rows, stride);
             let (horizontal, across) = padding.along(width, columns, stride);
+            // The routine is for floats, and a filter of one cell is a plain product.
+            if x.dtype != DType::I64 && rows * columns > 1 && height.max(width) <= MAX_IMAGE_SIDE {
+                check_size(&[n, down, across, outputs], 1)?;
+                let kind = Linalg::Convolve(Convolution {
+                    unknown: Unknown::Output,
+                    // No longer stride finds a second place either.
+                    stride: stride.min(height.max(width).max(1)) as u32,
+                    padding: [vertical[0] as u32, horizontal[0] as u32],
+                    extents: [down as u32, across as u32],
+                });
+                return Ok(bilinear(self, filters, |image, filters| routine(kind, [image, filters])));
+            }
             let padded = self.pad([[0, 0], vertical, horizontal, [0, 0]]);
 
             // The patches are cut along one axis and then the other, which takes `rows + columns` slices.

@@ -247,7 +247,7 @@ impl Tensor {
     }
 }
 
-fn routine<const N: usize>(kind: Linalg, operands: [Tensor; N]) -> Tensor {
+pub(super) fn routine<const N: usize>(kind: Linalg, operands: [Tensor; N]) -> Tensor {
     Tensor::primitive(operands, |b, operands| b.linalg(kind, &operands))
 }
 
@@ -270,10 +270,17 @@ fn matrices(batch: &[usize], rows: usize, columns: usize) -> Vec<usize> {
 
 /// The product of matrices with one batch and one precision.
 fn product(left: Tensor, right: Tensor, dtype: DType) -> Tensor {
-    let real = |left, right| Tensor::primitive([left, right], |b, [left, right]| b.matmul(left, right));
     if dtype == DType::I64 {
-        (left.unsqueeze(-1) * right.unsqueeze(-3)).sum_axis(-2)
-    } else if !left.is_complex() {
+        return (left.unsqueeze(-1) * right.unsqueeze(-3)).sum_axis(-2);
+    }
+    bilinear(left, right, |left, right| {
+        Tensor::primitive([left, right], |b, [left, right]| b.matmul(left, right))
+    })
+}
+
+/// A bilinear function of `real` tensors, extended to complex ones.
+pub(super) fn bilinear(left: Tensor, right: Tensor, real: impl Fn(Tensor, Tensor) -> Tensor) -> Tensor {
+    if !left.is_complex() {
         right.by_parts(|part| real(left, part))
     } else if !right.is_complex() {
         left.by_parts(|part| real(part, right))

@@ -1,6 +1,6 @@
 //! Products, factorisations and images.
 
-use gradlift::{Padding, einsum, eye};
+use gradlift::{Padding, concat, einsum, eye};
 
 use super::{Site, Value};
 
@@ -46,7 +46,9 @@ impl Site<'_> {
     pub fn solve(&mut self, x: Value) -> Value {
         let x = self.inexact(x);
         let n = self.tracer.program.extent(&mut self.dice).min(self.room().isqrt() / 2).min(18);
-        let (batch, dtype) = (self.dice.pick(&[&[][..], &[], &[2]]), x.dtype());
+        // A long batch of small matrices has one in each lane.
+        let long: &[usize] = if 9 * n * n <= self.room() { &[9] } else { &[2] };
+        let (batch, dtype) = (self.dice.pick(&[&[][..], &[], &[2], long]), x.dtype());
         let a = self.resize(x, &[batch, &[n, n]].concat());
         let shift = 2.0 * n as f64;
         // Most are made well conditioned. The others show what a failure gives.
@@ -59,7 +61,8 @@ impl Site<'_> {
         }
         call!(self, a, b =>
             a.solve(b), a.inv(), a.logdet(), a.det(), a.cholesky(), a.solve_triangular(b),
-            a.solve_upper_triangular(b), a.take(1.., -1).lstsq(b), a.take(1.., -2).lstsq(b.at(1..)))
+            a.solve_upper_triangular(b), a.take(1.., -1).lstsq(b), a.take(1.., -2).lstsq(b.at(1..)),
+            concat([a, a], -1).lstsq(b))
     }
 
     pub fn image(&mut self, x: Value) -> Value {
@@ -71,9 +74,9 @@ impl Site<'_> {
             return call!(self, x, size => x.max_pool(size), x.avg_pool(size));
         }
         let (w, filters) =
-            (self.operand(), [size, self.dice.between(1, 3), shape[3], self.dice.between(1, 5)]);
+            (self.operand(), [size, self.dice.between(1, 3), shape[3], self.dice.between(1, 9)]);
         let w = self.fit(w, x.dtype(), &filters);
-        let (stride, padding) = (self.dice.between(1, 2), self.dice.pick(&[Padding::Same, Padding::Valid]));
+        let (stride, padding) = (self.dice.between(1, 3), self.dice.pick(&[Padding::Same, Padding::Valid]));
         call!(self, x, w, stride, padding => x.conv2d(w, stride, padding))
     }
 }

@@ -10,7 +10,7 @@
 use std::cell::{Cell, RefCell};
 
 use gradlift_runtime::Fault;
-use gradlift_trace::graph::{Binary, Combine, Elem, Func, Graph, Op, Reduction, Scalar, Unary};
+use gradlift_trace::graph::{Binary, Combine, Elem, Func, Graph, Linalg, Op, Reduction, Scalar, Unary};
 use gradlift_trace::interpret::{Adjust, interpret_adjusted};
 
 use crate::dice::Dice;
@@ -160,7 +160,7 @@ impl Probe {
                 self.either_sign(limits(elem).1)
             }
             Op::Reduce(Reduction::Sum, _) => self.sum(value, operands.iter().copied(), elem),
-            Op::MatMul => {
+            Op::MatMul | Op::Linalg(Linalg::Convolve(_)) => {
                 let kept = operands.chunks(2).filter(|pair| !pair.contains(&0.0));
                 let least = limits(elem).1;
                 let sizes = kept.clone().map(|pair| match (pair[0] * pair[1]).abs() {
@@ -177,6 +177,10 @@ impl Probe {
             Op::Reduce(..) | Op::Binary(Binary::Max | Binary::Min) if value == 0.0 => self.either_sign(value),
             Op::Binary(Binary::CopySign) if operands[1].is_nan() => self.either_sign(value),
             Op::Binary(Binary::Mul | Binary::Div) | Op::Linalg(_) if drops && self.coin() => 0.0,
+            Op::Linalg(kind) if is_reordered(*kind) && value == 0.0 => self.either_sign(value),
+            Op::Linalg(kind) if is_reordered(*kind) && value.is_finite() => {
+                self.rounded(value, value.abs(), 16.0, elem)
+            }
             Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div)
             | Op::Unary(Unary::Neg)
             | Op::Update(..)
@@ -200,7 +204,20 @@ impl Probe {
     }
 }
 
+/// Whether unrolled code may round otherwise than the routine. The factorisations themselves have the same bits.
+fn is_reordered(kind: Linalg) -> bool {
+    !matches!(kind, Linalg::Lu | Linalg::Cholesky | Linalg::Orthogonal { .. } | Linalg::Lstsq { .. })
+}
+
 impl Adjust for Probe {
+    fn adjust_operand(&self, kind: Linalg, value: f64) -> f64 {
+        if is_reordered(kind) && value.is_normal() {
+            self.rounded(value, value.abs(), 4.0, Elem::F64)
+        } else {
+            value
+        }
+    }
+
     fn adjust(
         &self,
         op: &Op,

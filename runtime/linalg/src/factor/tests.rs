@@ -1,3 +1,5 @@
+use gradlift_math::Isa;
+
 use crate::Linalg::{self, Cholesky, Cofactor, Det, LogDet};
 use crate::evaluate;
 use crate::real::noise;
@@ -11,7 +13,7 @@ const SOLVE: Linalg = Linalg::Solve { transposed: false };
 fn call(kind: Linalg, operands: &[(&[f64], usize)]) -> Vec<f64> {
     let shapes: Vec<_> = operands.iter().map(|&(x, rows)| [rows, x.len() / rows.max(1)]).collect();
     let operands: Vec<_> = operands.iter().zip(&shapes).map(|(x, shape)| (x.0, &shape[..])).collect();
-    evaluate(kind, &operands).unwrap()
+    evaluate(Isa::chosen(), kind, &operands).unwrap()
 }
 
 /// The routine on the LU factors of `a`, and on other matrices of `n` rows.

@@ -5,10 +5,6 @@ use std::arch::x86_64::*;
 use super::matrix::Matrix;
 use super::simd::Simd;
 
-pub(crate) fn available() -> bool {
-    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
-}
-
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub(crate) struct Single(__m256);

@@ -22,9 +22,9 @@ const BLOCK_BYTES: usize = 256 << 10;
 const LARGE: usize = 1 << 22;
 
 /// An estimate in cycles, to choose between a product and its transpose.
-pub(super) fn cost<V: Simd>(p: &Problem<V::Real>) -> f64 {
-    let (m, n, k, vectors) = (p.m as f64, p.n as f64, p.k as f64, p.n.div_ceil(V::LANES) as f64);
-    let narrow = p.n < V::LANES;
+pub(super) fn cost<T>(p: &Problem<T>, lanes: usize) -> f64 {
+    let (m, n, k, vectors) = (p.m as f64, p.n as f64, p.k as f64, p.n.div_ceil(lanes) as f64);
+    let narrow = p.n < lanes;
     let arithmetic = k * (m * vectors.max(1.4) / 2.0).max(2.0 * vectors.max(2.0));
     let packing = match (p.b.row, p.b.column) {
         (_, 1) => f64::from(narrow) * k,

@@ -3,9 +3,13 @@
 //! Choosing a method takes as long as a 16 by 16 matrix times a vector does. So where the sizes are known, a small
 //! product goes straight to its method. Slot 0 takes any product.
 
+use gradlift_math::Isa;
+
 use super::matrix::{Matrix, Mode, Problem};
-use super::simd::{Portable, Simd};
+use super::simd::Simd;
 use super::{LONGEST_SINGLE_SUM, Method, Product, WORK_PER_THREAD, general, multiply, plan, vector};
+use crate::isa::with_vectors;
+use crate::real::Real;
 
 /// An entry point.
 ///
@@ -14,6 +18,8 @@ use super::{LONGEST_SINGLE_SUM, Method, Product, WORK_PER_THREAD, general, multi
 /// or the [`product_slot`] of a product with the same precision, sizes and strides.
 pub type ProductKernel = unsafe extern "C" fn(&Product);
 
+/// The width that methods are chosen for. Each is right at any width, so a slot serves every instruction set.
+const VECTOR_BYTES: usize = 32;
 /// The methods that have entry points of their own.
 const METHODS: usize = 4;
 
@@ -22,40 +28,29 @@ pub const PRODUCT_SLOTS: usize = 1 + 4 * METHODS;
 
 /// The slot of the quickest [`product_kernel`] for the sizes `[m, k, n]` and the strides of `a`, `b` and `c`.
 pub fn product_slot(single: bool, sizes: [usize; 3], strides: [[isize; 2]; 3]) -> usize {
-    #[cfg(target_arch = "x86_64")]
-    if super::avx2::available() {
-        return if single {
-            slot::<super::avx2::Single>(sizes, strides)
-        } else {
-            slot::<super::avx2::Double>(sizes, strides)
-        };
-    }
-    if single { slot::<Portable<f32, 4>>(sizes, strides) } else { slot::<Portable<f64, 2>>(sizes, strides) }
+    if single { slot::<f32>(sizes, strides) } else { slot::<f64>(sizes, strides) }
 }
 
-fn slot<V: Simd>([m, k, n]: [usize; 3], strides: [[isize; 2]; 3]) -> usize {
+fn slot<T: Real>([m, k, n]: [usize; 3], strides: [[isize; 2]; 3]) -> usize {
     let work = m.saturating_mul(n).saturating_mul(k);
     if work == 0 || work > WORK_PER_THREAD || k > LONGEST_SINGLE_SUM {
         return 0;
     }
     let [a, b, c] = strides.map(|strides| Matrix::new(std::ptr::null(), strides));
-    let (method, transposed) = plan::<V>(&Problem { m, n, k, a, b, c, mode: Mode::Set });
+    let (method, transposed) =
+        plan::<T>(&Problem { m, n, k, a, b, c, mode: Mode::Set }, VECTOR_BYTES / size_of::<T>());
     let method = match method {
         Method::Dots => 0,
         Method::LongDots => 1,
         Method::WeightedRows => 2,
         Method::Tiles { .. } => 3,
     };
-    1 + (2 * usize::from(size_of::<V::Real>() == 4) + usize::from(transposed)) * METHODS + method
+    1 + (2 * usize::from(size_of::<T>() == 4) + usize::from(transposed)) * METHODS + method
 }
 
 /// The entry point in this slot, which is below [`PRODUCT_SLOTS`].
-pub fn product_kernel(slot: usize) -> ProductKernel {
-    #[cfg(target_arch = "x86_64")]
-    if super::avx2::available() {
-        return entry::<super::avx2::Single, super::avx2::Double>(slot);
-    }
-    entry::<Portable<f32, 4>, Portable<f64, 2>>(slot)
+pub fn product_kernel(isa: Isa, slot: usize) -> ProductKernel {
+    with_vectors!(isa, entry(slot))
 }
 
 fn entry<S: Simd<Real = f32>, D: Simd<Real = f64>>(slot: usize) -> ProductKernel {

@@ -21,7 +21,7 @@ use std::mem::MaybeUninit;
 use crate::real::Real;
 pub use kernels::{PRODUCT_SLOTS, ProductKernel, product_kernel, product_slot};
 pub(crate) use matrix::{Matrix, Mode, Problem};
-pub(crate) use simd::{Portable, Simd};
+pub(crate) use simd::{MAX_LANES, Portable, Simd};
 
 /// One call of a [`ProductKernel`]: `c: [m, n]` becomes, or is increased by, `a: [m, k]` times `b: [k, n]`. Strides are
 /// `[between rows, between columns]` in elements; those of `a` and `b` may be zero or negative.
@@ -83,14 +83,14 @@ enum Method {
 }
 
 /// Picks the method, and whether to compute the product's transpose.
-fn plan<V: Simd>(p: &Problem<V::Real>) -> (Method, bool) {
-    let tiles = |p: &Problem<V::Real>| Method::Tiles { depth: general::depth(p, p.k > LONGEST_SINGLE_SUM) };
+fn plan<T: Real>(p: &Problem<T>, lanes: usize) -> (Method, bool) {
+    let tiles = |p: &Problem<T>| Method::Tiles { depth: general::depth(p, p.k > LONGEST_SINGLE_SUM) };
     if p.mode == Mode::Subtract {
         return (tiles(p), false);
     }
     let t = &p.transposed();
     for (p, transposed) in [(p, false), (t, true)] {
-        if p.n == 1 && p.a.column == 1 && p.b.row == 1 && 2 * p.k >= V::LANES {
+        if p.n == 1 && p.a.column == 1 && p.b.row == 1 && 2 * p.k >= lanes {
             return (if p.m < 4 { Method::LongDots } else { Method::Dots }, transposed);
         }
     }
@@ -99,7 +99,7 @@ fn plan<V: Simd>(p: &Problem<V::Real>) -> (Method, bool) {
             return (Method::WeightedRows, transposed);
         }
     }
-    if general::cost::<V>(t) < general::cost::<V>(p) { (tiles(t), true) } else { (tiles(p), false) }
+    if general::cost(t, lanes) < general::cost(p, lanes) { (tiles(t), true) } else { (tiles(p), false) }
 }
 
 /// Computes a product, whose sizes may be zero, by the best method for them and for its strides.
@@ -109,7 +109,7 @@ pub(crate) unsafe fn multiply<V: Simd>(whole: Problem<V::Real>, threads: usize) 
         // SAFETY: `c` is valid for its sizes.
         return unsafe { whole.c.receive(m, n, whole.mode != Mode::Set, |_, _| V::Real::default()) };
     }
-    let (method, transposed) = plan::<V>(&whole);
+    let (method, transposed) = plan(&whole, V::LANES);
     let p = if transposed { whole.transposed() } else { whole };
     // A matrix-vector product waits for memory, so each multiply-add takes about four times as long.
     let work = m.saturating_mul(n).saturating_mul(k)

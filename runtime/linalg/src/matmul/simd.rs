@@ -6,7 +6,7 @@ use super::matrix::Matrix;
 use crate::real::Real;
 
 /// The most lanes of any [`Simd`] type.
-pub(super) const MAX_LANES: usize = 8;
+pub(crate) const MAX_LANES: usize = 8;
 
 /// A register of `LANES` numbers, laid out as an array.
 ///

@@ -1,23 +1,7 @@
+use gradlift_math::Isa;
+
 use super::*;
 use crate::real::noise;
-
-/// Through the entry point for any product, through the one chosen for this product, and in portable code.
-const ROUTINES: [unsafe fn(&Product); 3] = [
-    // SAFETY: the same contract.
-    |call| unsafe { product_kernel(0)(call) },
-    |call| {
-        let strides = [call.a_strides, call.b_strides, call.c_strides];
-        // SAFETY: the same contract, and the slot is this product's.
-        unsafe { product_kernel(product_slot(call.single == 1, [call.m, call.k, call.n], strides))(call) }
-    },
-    // SAFETY: the same contract.
-    |call| unsafe {
-        match call.single {
-            1 => multiply::<Portable<f32, 4>>(call.problem(), call.threads),
-            _ => multiply::<Portable<f64, 2>>(call.problem(), call.threads),
-        }
-    },
-];
 
 /// A matrix with NaN around and between its elements, so that a stray read or write shows.
 struct Stored<T> {
@@ -79,7 +63,8 @@ fn check<T: Real>(
     };
     let want: Vec<(f64, f64)> = (0..m * n).map(exact).collect();
     let case = format!("{m}x{k}x{n} {layouts:?} single {single} add {add}");
-    for routine in ROUTINES {
+    let slot = product_slot(single == 1, [m, k, n], [a.strides, b.strides, c.strides]);
+    for routine in Isa::available().flat_map(|isa| [0, slot].map(|slot| product_kernel(isa, slot))) {
         let [one, two, many] = [1, 2, 5].map(|threads| {
             let (mut a, mut b, mut c) = operands(24 + threads);
             let (a_strides, b_strides, c_strides, accumulate) = (a.strides, b.strides, c.strides, add.into());
@@ -98,7 +83,7 @@ fn check<T: Real>(
                 c: out,
                 c_strides,
             };
-            // SAFETY: each matrix lies within its own memory.
+            // SAFETY: each matrix lies within its own memory, and the slot is this product's.
             unsafe { routine(&call) };
             assert_eq!(c.memory.iter().filter(|x| !x.widen().is_nan()).count(), m * n, "{case}");
             (0..m * n).map(|e| c.get(e / n, e % n).to_bits()).collect::<Vec<_>>()
