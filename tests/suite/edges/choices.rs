@@ -140,6 +140,20 @@ fn a_zero_that_was_computed_is_not_absent() {
 }
 
 #[test]
+fn the_square_of_a_length_is_smooth() {
+    let squares: [(Choice, f64); 5] = [
+        (("abs", |x| x.abs().square()), 2.0),
+        (("complex abs", |x| complex(x, 2.0 * x).abs().powi(2)), 10.0),
+        (("hypot", |x| 3.0 * x.hypot(x) * x.hypot(x)), 12.0),
+        (("norm", |x| (stack([x, x], 1).norm_axis(1) / parameter(2.0).cast(x.dtype())).square()), 1.0),
+        (("std", |x| stack([x, -x, 3.0 * x, -3.0 * x], 0).std_axis(0).square()), 10.0),
+    ];
+    for ((label, f), curvature) in squares {
+        assert_derivative(label, &f, 2, &[0.0, -0.0, 1.5], &[curvature], BOTH_TYPES);
+    }
+}
+
+#[test]
 fn kinks_have_the_stated_slopes() {
     let kinks: [(Choice, f64); 9] = [
         (("relu", |x| x.relu()), 0.0),

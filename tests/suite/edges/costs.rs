@@ -212,7 +212,8 @@ fn the_steps_that_a_loop_does_not_take_cost_nothing() {
         |a: Tensor| while_loop(|r: Tensor| (r * r - a).abs().gt(1e-12), |r| (r + a / r) / 2.0, a, 1_000_003);
     let slope = |f: &dyn Fn(Tensor) -> Tensor, x: Tensor| value_and_grad(f, x).1;
     let second = |x| slope(&|x| slope(&root, x), x);
-    let programs: [&dyn Fn(Tensor) -> Tensor; 7] = [
+    let programs: [&dyn Fn(Tensor) -> Tensor; 8] = [
+        &|x| slope(&|x| slope(&|x| slope(&|a| select(a.gt(1.0), root(a), a), x), x), x.sum()),
         &|x| slope(&|a| cond(a.gt(5.0), || root(a), || a), x.sum()),
         &|x| apply::vmap(|a| slope(&root, a), x, 0),
         &|x| slope(&|x| apply::vmap(root, x, 0).sum(), x),

@@ -32,6 +32,8 @@ struct Length {
 enum Origin {
     /// It has this value: the root of the sum of the squares of `args`, along `axes`.
     Kink { value: Id, axes: Axes },
+    /// Each element of this value is one of those of `args`, not all of which need be lengths.
+    Picked { value: Id },
     /// It is linear in this one of `args`.
     Operand(usize),
 }
@@ -72,6 +74,9 @@ impl<'a> Lengths<'a> {
             Op::Binary(Binary::Mul) => operand(0).or_else(|| operand(1)),
             Op::Binary(Binary::Div) | Op::Unary(Unary::Neg) | Op::Cast | Op::Settle => operand(0),
             Op::Reshape | Op::Permute(_) | Op::Broadcast | Op::Slice(_) | Op::Gather(_) => operand(0),
+            Op::Select | Op::Concat(_) => {
+                (0..args.len()).find_map(operand).map(|_| (id, Origin::Picked { value: dual.value }))
+            }
             _ => None,
         };
         self.found.extend(found.map(|(kink, origin)| (id, Length { kink, args: args.into(), origin })));
@@ -125,9 +130,8 @@ impl<'a> Lengths<'a> {
     fn peeled(&mut self, b: &mut Builder, x: Id, y: Id) -> Option<Square> {
         let Length { mut args, origin, .. } = self.found[&x].clone();
         let k = match origin {
-            Origin::Kink { value, axes } => {
-                return (x == y).then(|| self.sum_of_squares(b, value, &args, axes));
-            }
+            Origin::Kink { value, axes } => return (x == y).then(|| self.summed(b, x, value, axes)),
+            Origin::Picked { value } => return (x == y).then(|| self.picked(b, x, value)),
             Origin::Operand(k) => k,
         };
         let (node, ty) = (self.graph.node(x), self.graph.ty(x));
@@ -152,16 +156,35 @@ impl<'a> Lengths<'a> {
         Some(square)
     }
 
-    fn sum_of_squares(&self, b: &mut Builder, length: Id, parts: &[Dual], axes: Axes) -> Square {
-        let page = Page { builder: RefCell::new(b), mode: self.mode };
-        let (length, terms) = (page.known(length), parts.iter().map(|&part| page.dual(part)));
-        let half = terms.map(|(v, dv)| dv * v).reduce(|ours, theirs| ours + theirs);
-        let half = half.map(|half| if axes.0 == 0 { half } else { half.sum(axes) });
-        let tangent = half.and_then(|half| (half * length.fill(2.0)).masked);
-        Square {
-            dual: Dual { value: (length * length).id, tangent },
-            at_kink: length.is(0.0).id,
-            in_range: true,
+    /// The operands of the length `id`, with the floats squared, and whether all those tangents are in range.
+    fn squared_operands(&mut self, b: &mut Builder, id: Id) -> (SmallVec<[Dual; 2]>, bool) {
+        let (mut args, mut in_range) = (self.found[&id].args.clone(), true);
+        for (arg, &operand) in args.iter_mut().zip(&self.graph.node(id).args) {
+            let (key, ty) = (self.key(operand), self.graph.ty(operand));
+            if let Some(square) = self.found.contains_key(&key).then(|| self.product(b, key, key)).flatten() {
+                (*arg, in_range) = (square.dual, in_range && square.in_range);
+            } else if ty.elem.is_float() {
+                *arg = step(b, self.mode, &Op::Binary(Binary::Mul), &[*arg, *arg], ty);
+            }
         }
+        (args, in_range)
+    }
+
+    /// The square of the kink `id`, which has this value.
+    fn summed(&mut self, b: &mut Builder, id: Id, value: Id, axes: Axes) -> Square {
+        let (parts, in_range) = self.squared_operands(b, id);
+        let page = Page { builder: RefCell::new(b), mode: self.mode };
+        let sum = parts.iter().map(|&part| page.dual(part).1).reduce(|ours, theirs| ours + theirs);
+        let tangent = sum.and_then(|sum| if axes.0 == 0 { sum } else { sum.sum(axes) }.masked);
+        let length = page.known(value);
+        Square { dual: Dual { value: (length * length).id, tangent }, at_kink: length.is(0.0).id, in_range }
+    }
+
+    /// The square of the node `id` that picks elements, which has this value.
+    fn picked(&mut self, b: &mut Builder, id: Id, value: Id) -> Square {
+        let (args, in_range) = self.squared_operands(b, id);
+        let dual = step(b, self.mode, &self.graph.node(id).op, &args, self.graph.ty(id));
+        let zero = b.fill_like(value, 0.0);
+        Square { dual, at_kink: b.binary(Binary::Eq, value, zero), in_range }
     }
 }

@@ -78,12 +78,6 @@ impl Sweep<'_> {
         Some(if cotangents.iter().flatten().any(|ct| ct.chosen) { self.b.choice(any) } else { any })
     }
 
-    /// Sends a cotangent that is present only if the `switch` holds.
-    pub(super) fn send_if(&mut self, id: Id, cotangent: Masked, switch: Option<Id>) {
-        let mask = switch.map(|switch| self.b.broadcast(switch, &self.graph.ty(id).shape));
-        self.send_with(id, |b| mask.map_or(cotangent, |mask| cotangent.only(b, mask)));
-    }
-
     fn cond(&mut self, cond: &Cond, args: &[Id], cotangents: &[Option<Masked>]) -> Result<()> {
         let (condition, args) = (self.value(args[0]), &args[1..]);
         let known = self.known(args);
@@ -178,7 +172,9 @@ impl Sweep<'_> {
             Some(self.b.choice(any))
         });
         for (&id, cotangent) in tangents.iter().zip(custom::pulled(self.b, backward, known, cotangents)?) {
-            cotangent.into_iter().for_each(|cotangent| self.send_if(id, cotangent, switch));
+            let Some(cotangent) = cotangent else { continue };
+            let mask = switch.map(|switch| self.b.broadcast(switch, &self.graph.ty(id).shape));
+            self.send_with(id, |b| mask.map_or(cotangent, |mask| cotangent.only(b, mask)));
         }
         Ok(())
     }

@@ -66,7 +66,10 @@ impl Sweep<'_> {
         for ((&arg, earlier), own) in args.iter().zip(earlier).zip(own) {
             let (b, sum) = self.sum(arg);
             sum.absorb(b, earlier);
-            own.into_iter().for_each(|own| self.send_if(arg, own, Some(switch)));
+            let Some(own) = own else { continue };
+            let mask = b.broadcast(switch, &b.ty(own.value).shape.clone());
+            let own = own.only(b, mask);
+            self.send_stack(arg, own);
         }
         Ok(())
     }
@@ -77,7 +80,11 @@ impl Sweep<'_> {
         let (outputs_wanted, inputs_wanted) = looped.demand(&wanted, Influence::Derivative);
         let moving: Vec<usize> = (1..=carries).filter(|&k| outputs_wanted[k - 1]).collect();
         let summed = (1 + carries..args.len()).filter(|&k| linear[args[k].index()] && inputs_wanted[k]);
-        let summed = summed.map(|k| (k, self.lend(args[k]))).collect();
+        // Lending would apply a mask to all the rows of a stack.
+        let loan = |k: usize| {
+            if is_stack(self.graph, args[k], args[0]) { Loan::default() } else { self.lend(args[k]) }
+        };
+        let summed = summed.clone().zip(summed.map(loan)).collect();
 
         let firsts: Vec<Option<Masked>> = moving.iter().map(|&k| cotangents[k - 1]).collect();
         let others = cotangents[carries..].iter().flatten().copied();
@@ -251,7 +258,9 @@ impl Reversal<'_> {
                 Flag::Carry(so_far)
             }
         };
-        Exit::Total(Total { value, everywhere, marks: sum.marks.map(|_| marks), chosen: sum.chosen })
+        // Taking no step is like not taking a branch. A flag lasts through a contraction as it is.
+        let chosen = sum.chosen || (!runs && sum.marks.is_some());
+        Exit::Total(Total { value, everywhere, marks: sum.marks.map(|_| marks), chosen })
     }
 }
 

@@ -87,6 +87,17 @@ impl Sweep<'_> {
             self.sum(array).1.add_patch(Patch { view, place, part });
         }
     }
+
+    /// Adds to the cotangent of `id`. If that is a stack with spare rows, those are not touched.
+    pub(super) fn send_stack(&mut self, id: Id, mut cotangent: Masked) {
+        let source = self.graph.stacked_by(id).filter(|&source| self.graph.has_spare_rows(source));
+        if let Some(source) = source {
+            let steps = self.value(self.graph.node(source).args[0]);
+            let (trips, earlier) = (Trips { steps, capacity: self.graph.ty(id).shape[0] }, self.take(id));
+            cotangent = restacked(self.b, trips, cotangent, false, earlier);
+        }
+        self.send(id, cotangent);
+    }
 }
 
 /// The rows of `stack` in order, plus those of `earlier`. Only the rows of the steps taken are touched.
