@@ -71,6 +71,32 @@ const HARD_STAGES: &[Stage] = &[
     ("while of rows", |x| vmap(twice, x, 0)),
 ];
 
+/// Stages in which all rows share weights that have a derivative. They are made of the first row, which is kept.
+/// A row of zeros times those is a computed zero, so these come before the choice only.
+const PLAIN_SHARING: &[Stage] = &[
+    ("weighted", |x| (x * x.at(0)).sin()),
+    ("weighted in a cond", |x| cond(parameter(true), || (x * x.at(0)).sin(), || x)),
+    ("weighted in a scan", |x| scan(|(), row: Tensor| ((), (row * x.at(0)).sin()), (), x).1),
+];
+
+/// The same, for the mask of a branch.
+const HARD_SHARING: &[Stage] = &[
+    ("layer", |x| x.matmul(weights(x)).tanh()),
+    ("layer on the left", |x| weights(x).matmul(x.t()).t().relu()),
+    ("layer under vmap", |x| vmap(|row: Tensor| weights(x).matmul(row).sin(), x, 0)),
+    ("shared solve", |x| weights(x).solve(x.t()).t()),
+    ("shared factor", |x| weights(x).cholesky().solve_triangular(x.t()).t()),
+    ("recurrence", |x| repeat(2, |y: Tensor| y.matmul(weights(x)).tanh(), x)),
+    ("weighted while", |x| vmap(|row: Tensor| twice(row * x.at(0)), x, 0)),
+    ("layer in a branch", |x| {
+        vmap(|row: Tensor| cond(row.at(0).gt(0.4), || row.sin(), || row.matmul(weights(x))), x, 0)
+    }),
+];
+
+fn weights(x: Tensor) -> Tensor {
+    mixer(x) + 0.1 * x.at(0).sin().outer(x.at(0).sin())
+}
+
 /// A well-conditioned matrix that rows of `x` can multiply.
 fn mixer(x: Tensor) -> Tensor {
     gradlift::eye(x.dim(1)) + parameter(0.01)
@@ -177,8 +203,13 @@ impl Trial {
             (false, false) => dice.pick(SELECTS),
         };
         let stage = |dice: &mut Dice| {
-            let hard = is_branch && dice.one_in(2);
-            dice.pick(if hard { HARD_STAGES } else { PLAIN_STAGES })
+            let stages = match (is_branch && dice.one_in(2), !chooses_first && dice.one_in(3)) {
+                (false, false) => PLAIN_STAGES,
+                (false, true) => PLAIN_SHARING,
+                (true, false) => HARD_STAGES,
+                (true, true) => HARD_SHARING,
+            };
+            dice.pick(stages)
         };
         let stages = (0..dice.below(4)).map(|_| stage(dice)).collect();
         let modes = (0..dice.between(1, 2)).map(|_| dice.one_in(2)).collect();
