@@ -33,6 +33,7 @@ use std::time::{Duration, Instant};
 
 use gradlift_runtime::headroom;
 use gradlift_trace::graph::Graph;
+use gradlift_trace::restructure::for_vectors;
 
 pub use cranelift_codegen::VERSION as CRANELIFT_VERSION;
 pub use executable::Executable;
@@ -115,7 +116,10 @@ fn run_stages(
     let (mut timings, mut start) = (Timings::new(), Instant::now());
     let mut finished = |stage| timings.push((stage, std::mem::replace(&mut start, Instant::now()).elapsed()));
 
-    let unrolled = unroll::unroll(graph, settings.assume_finite);
+    let restructured =
+        settings.target.tile_rows().and_then(|rows| for_vectors(graph, rows, settings.assume_finite));
+    let unrolled = unroll::unroll(restructured.as_ref().unwrap_or(graph), settings.assume_finite);
+    drop(restructured);
     debug_assert_eq!(unrolled.verify(), Ok(()));
     finished("unroll");
 

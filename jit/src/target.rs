@@ -73,6 +73,12 @@ impl Target {
         self.vector_bytes <= Target::NARROW_BYTES
     }
 
+    /// How many rows of a `vmap` go through loops and branches together: enough vectors to hide each other's waits.
+    pub(crate) fn tile_rows(self) -> Option<usize> {
+        const VECTORS: usize = 8;
+        (self.vector_bytes > 0).then_some(VECTORS * self.vector_bytes / size_of::<f64>())
+    }
+
     /// Whether a function of this many points goes into the loop around it, and not to an array routine.
     pub(crate) fn inlines(self, func: Func, elem: Elem, points: usize) -> bool {
         let _ = points;

@@ -94,7 +94,7 @@ impl Kernel {
     #[track_caller]
     fn listing(&self) -> Result<Listing> {
         let explain = || gradlift_jit::explain(&self.code.graph, self.code.settings).map_err(Code::error);
-        located(headroom::guarded(explain))
+        located(headroom::guarded(|| self.code.graph.nesting().with_stack(explain)))
     }
 }
 

@@ -12,6 +12,7 @@ pub mod formula;
 pub mod graph;
 pub mod interpret;
 mod optimise;
+pub mod restructure;
 mod simplify;
 mod touch;
 

@@ -20,7 +20,7 @@ pub const UNSCHEDULED: u32 = u32::MAX;
 
 type Ready = BinaryHeap<Reverse<Val>>;
 
-/// Nests that only fill memory come first, since others may be waiting to add to it. Then the smallest.
+/// Nests that only fill memory that others are waiting to change come first. Then the smallest.
 type NestRank = (bool, usize, Domain);
 
 struct Scheduler<'a> {
@@ -86,7 +86,8 @@ impl Scheduler<'_> {
                 self.opaque.push(Reverse(val))
             }
             ref kind if flow.is_nested(val) && !self.usage.floats(val) => {
-                let fills = matches!(*kind, Kind::Write { value, .. } if flow.is_scalar(value));
+                let fills = matches!(*kind, Kind::Write { value, .. } if flow.is_scalar(value))
+                    && self.usage.users(val).iter().any(|&(whole, _)| self.usage.is_claimed(whole));
                 self.nests.entry((!fills, flow.count(val), flow[val].domain)).or_default().push(Reverse(val));
             }
             _ => self.light.push(Reverse(val)),

@@ -15,6 +15,7 @@ mod movement;
 mod pieces;
 mod pivots;
 mod reduce;
+mod sparse;
 mod stencil;
 
 use std::rc::Rc;
@@ -77,6 +78,8 @@ struct Unroller<'g> {
     limits: Limits,
     /// The number of new nodes beyond which the limits become frugal.
     budget: usize,
+    /// How many more pieces [`sparse`] tensors may have.
+    sparse_allowance: usize,
 }
 
 impl<'g> Unroller<'g> {
@@ -93,6 +96,7 @@ impl<'g> Unroller<'g> {
             holding_zero: Vec::new(),
             limits: GENEROUS,
             budget,
+            sparse_allowance: sparse::SPARSE_ALLOWANCE,
         }
     }
 
@@ -178,8 +182,10 @@ impl<'g> Unroller<'g> {
     }
 
     fn elementwise(&mut self, op: &Op, args: &[Id], ty: &Type) -> Pieces {
-        let cut = self.choose(&ty.shape, args.iter().map(|&arg| self.get(arg).cut));
-        let args: Vec<Pieces> = args.iter().map(|&arg| self.cut(arg, cut)).collect();
+        let args: Vec<Pieces> = args.iter().map(|&arg| self.get(arg)).collect();
+        let inherited = args.iter().fold(0, |cut, arg| cut | arg.cut);
+        let cut = self.choose_sparse(&ty.shape, inherited, |this| this.density_of(op, &args));
+        let args: Vec<Pieces> = args.iter().map(|arg| arg.recut(&mut self.builder, cut)).collect();
         let piece = Type::new(ty.elem, &kept_shape(&ty.shape, cut));
         Pieces::build(&ty.shape, cut, |corner| {
             let args: SmallVec<[Id; 4]> = args.iter().map(|arg| arg.at(&corner)).collect();
@@ -233,7 +239,7 @@ impl<'g> Unroller<'g> {
 
     fn basis(&mut self, ty: &Type) -> Pieces {
         let n = ty.shape[0];
-        if ty.count() <= self.limits.scalars {
+        if n <= self.limits.scalars / 4 && ty.count() <= sparse::MOST_PIECES {
             let one = Op::Const(Scalar::from_f64(ty.elem, 1.0));
             return self.scalars(ty, (0..).map(|i| if i % (n + 1) == 0 { one.clone() } else { Op::Zero }));
         }
@@ -298,8 +304,11 @@ impl<'g> Unroller<'g> {
 
     /// Whether a tensor may stay in the pieces that `cut` makes.
     fn allows(&self, shape: &[usize], cut: Cut) -> bool {
-        let scalars = piece_count(shape, !cut) == 1;
-        piece_count(shape, cut) <= if scalars { self.limits.scalars } else { self.limits.pieces }
+        piece_count(shape, cut) <= self.most_pieces(shape, cut)
+    }
+
+    fn most_pieces(&self, shape: &[usize], cut: Cut) -> usize {
+        if piece_count(shape, !cut) == 1 { self.limits.scalars } else { self.limits.pieces }
     }
 
     /// The cut of a result whose operands have these cuts.

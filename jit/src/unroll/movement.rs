@@ -68,7 +68,7 @@ impl Unroller<'_> {
     pub(super) fn broadcast(&mut self, x: Id, shape: &[usize]) -> Pieces {
         let old = self.get(x);
         let stretched = (0..shape.len()).fold(0, |set, k| set | u64::from(old.shape[k] != shape[k]) << k);
-        let cut = self.choose(shape, [old.cut & !stretched].into_iter());
+        let cut = self.choose_sparse(shape, old.cut & !stretched, |this| this.density(&old));
         let old = old.recut(&mut self.builder, cut);
         let piece = kept_shape(shape, cut);
         Pieces::build(shape, cut, |mut corner| {
@@ -174,7 +174,9 @@ impl Unroller<'_> {
             // No index is valid, so the check before this has failed.
             return self.zeros(ty);
         }
-        let others = x.cut & !(1 << axis);
+        // Short rows are gathered part by part, straight into the loop that reads them.
+        let short = if ty.shape[axis] > STACKED_AXIS { self.natural(&ty.shape) } else { 0 };
+        let others = (x.cut | short) & !(1 << axis);
         let each = indices.cut == 1 && self.allows(&ty.shape, others | 1 << axis);
         let cut = others | u64::from(each) << axis;
         let (x, indices) =

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gradlift_trace::graph::{Builder, Elem, Id, Literal, Op, Shape, Span, Type};
+use gradlift_trace::graph::{Builder, Combine, Elem, Id, Literal, Op, Shape, Span, Type};
 use smallvec::SmallVec;
 
 /// A set of axes: bit `k` stands for axis `k`.
@@ -118,6 +118,17 @@ impl Pieces {
             } else if let Some(bits) = constant_bits(builder, &ids) {
                 let ty = Type::new(elem_of(builder, ids[0]), &joined);
                 builder.add(Op::Literal(Arc::new(Literal::new(bits))), &[], ty)
+            } else if let Some(present) = few_present(builder, &ids) {
+                let zeros = builder.zero(Type::new(elem_of(builder, ids[0]), &joined));
+                present.into_iter().fold(zeros, |whole, start| {
+                    let patch = reshape(builder, ids[start], &part);
+                    builder.update(
+                        whole,
+                        patch,
+                        &Span::along(part.len(), axis, Span { start, step: 1 }),
+                        Combine::Set,
+                    )
+                })
             } else {
                 let parts: Vec<Id> = ids.iter().map(|&id| reshape(builder, id, &part)).collect();
                 with_shape(builder, Op::Concat(axis), &parts, &joined)
@@ -125,6 +136,13 @@ impl Pieces {
             reshape(builder, id, &shape)
         })
     }
+}
+
+/// The positions of the nodes that are not `Zero`, if they are few among very many.
+fn few_present(builder: &Builder, ids: &[Id]) -> Option<Vec<usize>> {
+    const MANY: usize = 256;
+    let present: Vec<usize> = (0..ids.len()).filter(|&k| builder.node(ids[k]).op != Op::Zero).collect();
+    (ids.len() > MANY && 2 * present.len() < ids.len()).then_some(present)
 }
 
 /// The bits of these nodes, if each is a constant of rank 0.

@@ -18,7 +18,7 @@ impl Unroller<'_> {
         if x.shape.contains(&0) {
             return self.zeros(ty);
         }
-        let cut = self.choose(&x.shape, [x.cut].into_iter());
+        let cut = self.choose_sparse(&x.shape, x.cut, |this| this.density(&x));
         let x = x.recut(&mut self.builder, cut);
         let inner: Axes = axes_of(axes & !cut, x.shape.len()).map(|axis| kept_axis(cut, axis)).collect();
         Pieces::build(&ty.shape, cut, |corner| {

@@ -51,13 +51,12 @@ impl Computer<'_> {
                 let wide = self.resized(x, Width::Double);
                 let whole = self.map(&wide, |c, x| c.b.op(Op::Trunc, &[x]));
                 let fast = self.map(&whole, Self::small_float_to_integer);
-                let is_large = self.map(&wide, |c, x| {
+                let is_small = self.map(&wide, |c, x| {
                     let magnitude = c.unary(Unary::Abs, Elem::F64, x);
-                    let small =
-                        c.b.with_constant(Op::Compare(Predicate::Le), magnitude, (SMALL as f64).to_bits());
-                    c.not(small)
+                    c.b.with_constant(Op::Compare(Predicate::Le), magnitude, (SMALL as f64).to_bits())
                 });
-                self.unless(&fast, &is_large, |c| c.map(&whole, Self::whole_float_to_integer))
+                let any_large = self.holds_anywhere(&is_small, false);
+                self.unless(&fast, any_large, |c| c.map(&whole, Self::whole_float_to_integer))
             }
             _ => self.resized(x, Width::of(to)),
         }
@@ -134,7 +133,8 @@ impl Computer<'_> {
             let large = [a, b].map(|x| c.is_large(x));
             c.b.op(Op::Or, &large)
         });
-        self.unless(&fast, &is_large, |c| c.by_routine(Link::Divide, &[a, b]))
+        let any_large = self.holds_anywhere(&is_large, true);
+        self.unless(&fast, any_large, |c| c.by_routine(Link::Divide, &[a, b]))
     }
 
     pub(super) fn index(&mut self, x: &Lanes, from: Elem, len: usize, site: Site) -> Lanes {

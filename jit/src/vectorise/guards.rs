@@ -2,37 +2,49 @@
 
 use std::mem::offset_of;
 
-use gradlift_trace::graph::Site;
+use gradlift_trace::graph::{Elem, Site};
+use smallvec::SmallVec;
 
 use super::{Computer, Lanes};
 use crate::frame::{Cause, Frame, Link};
 use crate::vector::{Address, Argument, Inst, Op, Stmt, Type, Value};
 
 impl Computer<'_> {
-    /// A word with a bit for each of the first `active` lanes in which a condition holds.
-    fn holding(&mut self, condition: Value, active: usize) -> Value {
-        let signs = self.b.op(Op::Signs, &[condition]);
-        let is_whole = active == self.b.lanes(self.b.ty(condition).width());
-        if is_whole { signs } else { self.b.with_constant(Op::And, signs, (1 << active) - 1) }
+    /// A word with a bit for each of the first `active` lanes in which a condition is as `wanted`.
+    fn holding(&mut self, condition: Value, wanted: bool, active: usize) -> Value {
+        let (mut signs, lanes) =
+            (self.b.op(Op::Signs, &[condition]), self.b.lanes(self.b.ty(condition).width()));
+        if !wanted {
+            signs = self.b.with_constant(Op::IntMul, signs, u64::MAX);
+            signs = self.b.with_constant(Op::IntAdd, signs, (1 << lanes) - 1);
+        }
+        if active == lanes { signs } else { self.b.with_constant(Op::And, signs, (1 << active) - 1) }
     }
 
-    /// `fast`, unless the condition holds at some point. Then `slow` gives the value at all of them.
+    /// A word that is not zero if the condition is as `wanted` at some point.
+    pub(super) fn holds_anywhere(&mut self, condition: &Lanes, wanted: bool) -> Value {
+        let lanes = self.b.lanes(self.b.ty(condition[0]).width());
+        let (whole, rest) = condition.split_at(self.points / lanes);
+        let merged =
+            whole.iter().copied().reduce(|a, b| self.b.op(if wanted { Op::Or } else { Op::And }, &[a, b]));
+        let parts = merged
+            .map(|merged| (merged, lanes))
+            .into_iter()
+            .chain(rest.iter().map(|&rest| (rest, self.points % lanes)));
+        let parts: SmallVec<[_; 2]> = parts.collect();
+        parts.into_iter().fold(self.b.word(0), |any, (condition, active)| {
+            let holding = self.holding(condition, wanted, active);
+            self.b.add(any, holding)
+        })
+    }
+
+    /// `fast`, unless the word is not zero. Then `slow` gives the value at all points.
     pub(super) fn unless(
         &mut self,
         fast: &Lanes,
-        condition: &Lanes,
+        any: Value,
         slow: impl FnOnce(&mut Self) -> Lanes,
     ) -> Lanes {
-        let width = self.b.ty(condition[0]).width();
-        let (lanes, whole) = (self.b.lanes(width), self.points / self.b.lanes(width));
-        let merged = condition[..whole].iter().copied().reduce(|a, b| self.b.op(Op::Or, &[a, b]));
-        let parts = merged.map(|merged| (merged, lanes)).into_iter();
-        let mut any = self.b.word(0);
-        for (condition, active) in parts.chain(condition.get(whole).map(|&rest| (rest, self.points % lanes)))
-        {
-            let holding = self.holding(condition, active);
-            any = self.b.add(any, holding);
-        }
         let variables = self.map(fast, |c, fast| c.b.variable(c.b.level(), fast));
         self.b.open_if();
         for (&variable, value) in variables.iter().zip(slow(self)) {
@@ -77,7 +89,7 @@ impl Computer<'_> {
     /// Stops with a fault at the first point where a condition holds. `values` are what is wrong there.
     pub(super) fn fail_if(&mut self, failed: &Lanes, values: &Lanes, fault: (Cause, Site), bound: usize) {
         for (number, (_, active)) in self.registers(self.b.ty(failed[0]).width()).enumerate() {
-            let lanes = self.holding(failed[number], active);
+            let lanes = self.holding(failed[number], true, active);
             self.b.open_if();
             self.report(values[number], lanes, fault, bound);
             self.b.push(Stmt::Fail);
@@ -93,7 +105,7 @@ impl Computer<'_> {
         let cancelled = self.b.pinned(load(1, Address::new(flag, 0)), Type::Word);
         self.b.open_if();
         if !in_chunk {
-            let nothing = self.number(gradlift_trace::graph::Elem::I64, 0.0);
+            let nothing = self.number(Elem::I64, 0.0);
             self.report(nothing, cancelled, (Cause::Cancelled, Site::default()), 0);
         }
         self.b.push(Stmt::Fail);

@@ -6,7 +6,7 @@ use gradlift_trace::graph::{Elem, Func, Scalar};
 
 use super::{Computer, Lanes};
 use crate::frame::Link;
-use crate::vector::{Op, Predicate, Type, Value, Width};
+use crate::vector::{Op, Predicate, Type, Width};
 
 impl Computer<'_> {
     /// Functions that share a kernel, as `sin` and `cos` do, share its work through value numbering.
@@ -23,8 +23,8 @@ impl Computer<'_> {
             }
             _ => None,
         };
-        let mut values: Vec<Lanes> = Vec::with_capacity(recipe.operations.len());
-        for &operation in &recipe.operations {
+        let (mut values, mut broken) = (Vec::<Lanes>::with_capacity(recipe.operations.len()), None);
+        for (number, &operation) in recipe.operations.iter().enumerate() {
             let mut each = |op: Op, operands: &[usize]| -> Lanes {
                 let register = |k| {
                     let operands: Lanes = operands.iter().map(|&operand| values[operand][k]).collect();
@@ -49,20 +49,14 @@ impl Computer<'_> {
                 Operation::Shl(x, count) => each(Op::Shl(count), &[x]),
                 Operation::Shr(x, count) => each(Op::Shr(count), &[x]),
             });
-        }
-        let mut broken: Option<Lanes> = None;
-        for guard in &recipe.guards {
-            let flip =
-                |c: &mut Self, condition: Value| if guard.holds { c.not(condition) } else { condition };
-            let here = self.map(&values[guard.condition], flip);
-            broken = Some(match broken {
-                Some(before) => self.zip(&before, &here, |c, a, b| c.b.op(Op::Or, &[a, b])),
-                None => here,
-            });
+            for guard in recipe.guards.iter().filter(|guard| guard.condition == number) {
+                let here = self.holds_anywhere(&values[number], !guard.holds);
+                broken = Some(broken.map_or(here, |before| self.b.add(before, here)));
+            }
         }
         let fast = values.swap_remove(recipe.result);
         match broken {
-            Some(broken) => self.unless(&fast, &broken, |c| c.by_routine(routine, args)),
+            Some(broken) => self.unless(&fast, broken, |c| c.by_routine(routine, args)),
             None => fast,
         }
     }

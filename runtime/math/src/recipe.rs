@@ -67,7 +67,7 @@ pub struct Guard {
 /// How to compute a function with the bits that the routines of an instruction set with FMA give.
 #[derive(Clone, Debug, Default)]
 pub struct Recipe {
-    /// In order. Some may be of no use to the result.
+    /// In an order that keeps few values alive.
     pub operations: Vec<Operation>,
     /// What must be true of a lane for its result to be right.
     pub guards: Vec<Guard>,
@@ -94,7 +94,37 @@ pub(crate) fn record<K: Kernel, F: Float>() -> Recipe {
     let a = operand(0);
     let results = K::ordinary(a, if K::BINARY { operand(1) } else { a });
     let [result, _] = results.expect("every recorded guard is taken to hold");
-    Recipe { result: result.0.0, ..RECORDING.take() }
+    let recorded = RECORDING.take();
+    let (mut recipe, mut numbers) = (Recipe::default(), vec![None; recorded.operations.len()]);
+    let mut place = |number| place(&recorded.operations, number, &mut numbers, &mut recipe.operations);
+    let guards =
+        recorded.guards.iter().map(|guard| Guard { condition: place(guard.condition), ..*guard }).collect();
+    let result = place(result.0.0);
+    Recipe { guards, result, ..recipe }
+}
+
+/// Adds an operation to `placed`, after the operands that it still lacks, and gives its new number.
+fn place(
+    all: &[Operation],
+    number: usize,
+    numbers: &mut [Option<usize>],
+    placed: &mut Vec<Operation>,
+) -> usize {
+    if let Some(known) = numbers[number] {
+        return known;
+    }
+    let mut new = |operand| place(all, operand, numbers, placed);
+    let operation = match all[number] {
+        leaf @ (Operation::Operand(_) | Operation::Constant(_)) => leaf,
+        Operation::Binary(primitive, a, b) => Operation::Binary(primitive, new(a), new(b)),
+        Operation::Sqrt(x) => Operation::Sqrt(new(x)),
+        Operation::MulAdd(a, b, c) => Operation::MulAdd(new(a), new(b), new(c)),
+        Operation::Select(condition, a, b) => Operation::Select(new(condition), new(a), new(b)),
+        Operation::Shl(x, count) => Operation::Shl(new(x), count),
+        Operation::Shr(x, count) => Operation::Shr(new(x), count),
+    };
+    placed.push(operation);
+    *numbers[number].insert(placed.len() - 1)
 }
 
 /// The result of an operation of the recipe being recorded.
@@ -143,16 +173,27 @@ macro_rules! primitives {
 impl<F: Float> Register for Recorded<F> {
     type Float = F;
     const SCALAR: bool = false;
-    const BRANCHLESS: bool = true;
+    const INLINED: bool = true;
 
     primitives! {
-        add Add sub Sub mul Mul div Div min Min max Max lt Lt le Le and And or Or xor Xor
+        add Add sub Sub div Div min Min max Max lt Lt le Le and And or Or xor Xor
         add_bits AddBits sub_bits SubBits
     }
 
     fn splat(x: F) -> Self {
         let x: f64 = x.into();
         Self::new(Operation::Constant(if F::BITS == 32 { (x as f32).to_bits().into() } else { x.to_bits() }))
+    }
+
+    fn mul(a: Self, b: Self) -> Self {
+        let is_one = |x: Self, one: Self| {
+            RECORDING.with_borrow(|recipe| recipe.operations[x.0] == recipe.operations[one.0])
+        };
+        if is_one(b, Self::splat(F::nearest(1.0))) {
+            a
+        } else {
+            Self::new(Operation::Binary(Primitive::Mul, a.0, b.0))
+        }
     }
 
     fn sqrt(a: Self) -> Self {

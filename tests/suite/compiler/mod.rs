@@ -2,5 +2,6 @@
 
 mod fusion;
 mod in_place;
+mod lanes;
 mod regressions;
 mod rows;

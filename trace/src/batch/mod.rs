@@ -3,11 +3,14 @@
 //! A batched value has the batch as a new first axis. A value that is the same for every row stays as it is.
 
 mod control;
+mod lanes;
 mod rows;
 mod rules;
 
 use crate::graph::{Args, Builder, Graph, Id, Visited};
 use rows::Rows;
+
+pub(crate) use lanes::{can_run_in_lanes, in_lanes};
 
 /// `f` on each of `size` rows. The `batched` arguments, and all the outputs, have the batch as a new first
 /// axis.

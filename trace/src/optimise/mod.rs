@@ -15,12 +15,22 @@ pub(crate) use hoist::hoist;
 use hashbrown::HashMap;
 
 use crate::graph::{Args, Builder, Graph, Id, Influence, Op};
+use crate::restructure::with_totals_after;
 
 /// Simplifying a body can leave unused what fed it, so the pass is repeated, at most this often.
 const MAX_PASSES: usize = 8;
 
 /// The same function, with the same inputs, ready for a back end.
 pub fn optimise(graph: &Graph, assume_finite: bool) -> Graph {
+    let mut result = tidied(graph, assume_finite);
+    while let Some(reordered) = with_totals_after(&result, assume_finite) {
+        result = tidied(&reordered, assume_finite);
+    }
+    result
+}
+
+/// As [`optimise`], but every sum keeps its order.
+pub(crate) fn tidied(graph: &Graph, assume_finite: bool) -> Graph {
     debug_assert_eq!(graph.verify(), Ok(()), "in\n{graph}");
     let plain = |id| {
         let op = &graph.node(id).op;

@@ -170,6 +170,23 @@ impl Allocator<'_> {
         })
     }
 
+    /// Where to read a value from. One that the next few items read too is loaded, if there is room for it.
+    fn source(&mut self, value: Value) -> Location {
+        const SOON: u32 = 3;
+        let soon = self.position + 1..=self.position + SOON;
+        if self.state.find(value).is_none()
+            && self.liveness.next_use(value, self.position).is_some_and(|next| soon.contains(&next))
+        {
+            let free = registers(self.class(value))
+                .iter()
+                .filter(|&&number| self.state.holders[usize::from(number)].is_none());
+            if free.count() > 2 {
+                self.in_register(value);
+            }
+        }
+        self.location(value)
+    }
+
     /// The register of a value that the current item may overwrite with its result.
     fn expendable(&self, value: Value, result: Value) -> Option<Register> {
         self.state.find(value).filter(|_| value == result || !self.is_live(value))
@@ -256,7 +273,7 @@ impl Allocator<'_> {
             Operand::Value(value) if inst.opcode.needs_register => {
                 Location::Register(self.in_register(value))
             }
-            Operand::Value(value) => self.location(value),
+            Operand::Value(value) => self.source(value),
             Operand::Record(offset) => Location::Memory(Memory::in_record(offset)),
             Operand::Memory(address) => Location::Memory(Memory::At {
                 base: self.in_register(address.base),
@@ -290,7 +307,7 @@ impl Allocator<'_> {
                 None => (0, c, b, a),
             };
         let (left, register) = (self.in_register(left), self.overwritable(first, result));
-        let right = self.location(right);
+        let right = self.source(right);
         self.assembler.instruction(forms[form].of(width), Some(register), Some(left), right, None, None);
         self.define(result, register);
     }

@@ -72,9 +72,14 @@ pub(super) fn exp_anywhere<R: Register>(factor: f64, x: Lanes<R>) -> Lanes<R> {
 /// `exp(x)`. Underflow is common (a masked softmax), so it stays in vector code.
 #[inline(always)]
 pub(super) fn exp<R: Register>(x: Lanes<R>) -> Lanes<R> {
-    if const { !R::BRANCHLESS } && x.abs().lt(Reduced::<R>::LIMIT).all() {
+    let near = x.abs().lt(Reduced::<R>::LIMIT);
+    // A loop that has this inline leaves it for anything else, so it gives the zeros itself.
+    let vanishes = x.lt(Lanes::<R>::by_precision(-746.0, -104.5));
+    let ordinary = if const { R::INLINED } { near | vanishes } else { near };
+    if ordinary.all() {
         let reduced = Reduced::new(1.0, x);
-        reduced.scale(reduced.exp())
+        let power = reduced.scale(reduced.exp());
+        if const { R::INLINED } { vanishes.select(0.0, power) } else { power }
     } else {
         std::hint::cold_path();
         exp_anywhere(1.0, x)

@@ -100,8 +100,8 @@ pub trait Register: Copy {
     type Float: Float;
     /// Whether every lane holds the same value, so that a branch on it can save work.
     const SCALAR: bool;
-    /// Whether a few more operations are better than a branch that is often taken.
-    const BRANCHLESS: bool = false;
+    /// Whether the kernel is going into a generated loop, for which a branch that is taken costs a call.
+    const INLINED: bool = false;
     /// The number of lanes.
     const WIDTH: usize = size_of::<Self>() / size_of::<Self::Float>();
 
