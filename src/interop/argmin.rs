@@ -71,14 +71,37 @@ impl<'f, V, M> Objective<'f, V, M> {
     ///
     /// Vectors get the type of `_like`, such as the starting point. `matrix` makes a matrix from its numbers of rows
     /// and columns and its elements in row-major order, as nalgebra's `DMatrix::from_row_slice` does.
+    ///
+    /// The vector's type must have `From<Vec<f64>>` and iterate by reference, as `DVector` and ndarray's `Array1` do.
+    /// For any other, use [`with_conversions`](Objective::with_conversions).
     pub fn with_types<W, N>(self, _like: &W, matrix: fn(usize, usize, &[f64]) -> N) -> Objective<'f, W, N> {
         let Objective { value, gradient, hessian, jacobian, .. } = self;
         Objective { value, gradient, hessian, jacobian, matrix, vector: PhantomData }
     }
 
+    /// The same problem on vectors and matrices of any type, such as faer's or nalgebra's of a fixed size.
+    ///
+    /// `elements` lists those of a vector, and `vector` makes one of them. `matrix` is as for
+    /// [`with_types`](Objective::with_types).
+    pub fn with_conversions<W, N>(
+        self,
+        elements: fn(&W) -> Vec<f64>,
+        vector: fn(&[f64]) -> W,
+        matrix: fn(usize, usize, &[f64]) -> N,
+    ) -> Converted<'f, W, N> {
+        Converted { inner: self.with_types(&Vec::new(), matrix), elements, vector }
+    }
+
     fn matrix(&self, array: &Array) -> Result<M> {
         Ok((self.matrix)(array.shape()[0], array.shape()[1], array.as_slice()?))
     }
+}
+
+/// An [`Objective`] on the types that were given to [`with_conversions`](Objective::with_conversions).
+pub struct Converted<'f, V, M> {
+    inner: Objective<'f, Vec<f64>, M>,
+    elements: fn(&V) -> Vec<f64>,
+    vector: fn(&[f64]) -> V,
 }
 
 /// `f(x)`, which has this rank if the user's function is `wanted`.
@@ -99,7 +122,7 @@ where
 
 macro_rules! problems {
     ($($Trait:ident::$method:ident -> $Name:ident = $ty:ty,
-        $field:ident, $rank:literal, $wanted:literal, |$this:ident, $array:ident| $convert:expr;)*) => {$(
+        $field:ident, $rank:literal, $wanted:literal, |$this:ident, $array:ident| $convert:expr, $converted:expr;)*) => {$(
         impl<V: From<Vec<f64>>, M> $Trait for Objective<'_, V, M>
         where
             for<'a> &'a V: IntoIterator<Item = &'a f64>,
@@ -112,18 +135,38 @@ macro_rules! problems {
                 Ok($convert)
             }
         }
+
+        impl<V, M> $Trait for Converted<'_, V, M> {
+            type Param = V;
+            type $Name = $ty;
+
+            fn $method(&$this, x: &V) -> Result<$ty, argmin::core::Error> {
+                let $array = call::<Vec<f64>>(&$this.inner.$field, &($this.elements)(x), $rank, $wanted)?;
+                Ok($converted)
+            }
+        }
     )*};
 }
 problems! {
-    CostFunction::cost -> Output = f64, value, 0, "a scalar", |self, array| array.item()?;
-    Gradient::gradient -> Gradient = V, gradient, 1, "a scalar", |self, array| array.into_vec()?.into();
-    Hessian::hessian -> Hessian = M, hessian, 2, "a scalar", |self, array| self.matrix(&array)?;
-    Operator::apply -> Output = V, value, 1, "a vector", |self, array| array.into_vec()?.into();
-    Jacobian::jacobian -> Jacobian = M, jacobian, 2, "a vector", |self, array| self.matrix(&array)?;
+    CostFunction::cost -> Output = f64, value, 0, "a scalar", |self, array| array.item()?, array.item()?;
+    Gradient::gradient -> Gradient = V, gradient, 1, "a scalar", |self, array|
+        array.into_vec()?.into(), (self.vector)(array.as_slice()?);
+    Hessian::hessian -> Hessian = M, hessian, 2, "a scalar", |self, array|
+        self.matrix(&array)?, self.inner.matrix(&array)?;
+    Operator::apply -> Output = V, value, 1, "a vector", |self, array|
+        array.into_vec()?.into(), (self.vector)(array.as_slice()?);
+    Jacobian::jacobian -> Jacobian = M, jacobian, 2, "a vector", |self, array|
+        self.matrix(&array)?, self.inner.matrix(&array)?;
 }
 
 impl<V, M> fmt::Debug for Objective<'_, V, M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Objective").finish_non_exhaustive()
+    }
+}
+
+impl<V, M> fmt::Debug for Converted<'_, V, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Converted").finish_non_exhaustive()
     }
 }

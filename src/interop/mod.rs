@@ -15,6 +15,6 @@ mod arrays;
 mod nuts;
 
 #[cfg(feature = "argmin")]
-pub use argmin::Objective;
+pub use argmin::{Converted, Objective};
 #[cfg(feature = "nuts-rs")]
 pub use nuts::{DensityError, LogDensity};

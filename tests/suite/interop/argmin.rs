@@ -47,6 +47,34 @@ fn vectors_and_matrices_may_have_other_types() {
     assert_eq!(jacobian, Matrix3x2::new(3.0, 2.0, 1.0, 0.0, 0.0, 6.0));
 }
 
+#[cfg(feature = "nalgebra")]
+#[test]
+fn vectors_may_have_a_fixed_size() {
+    use nalgebra::{Matrix2, Vector2};
+    let problem = Objective::new(rosenbrock).with_conversions(
+        |x: &Vector2<f64>| x.as_slice().into(),
+        Vector2::from_column_slice,
+        |_, _, all| Matrix2::from_row_slice(all),
+    );
+    let at = Vector2::new(2.0, 3.0);
+    assert_eq!(problem.cost(&at).unwrap(), 101.0);
+    assert_eq!(problem.gradient(&at).unwrap(), Vector2::new(802.0, -200.0));
+    assert_eq!(problem.hessian(&at).unwrap(), Matrix2::new(3602.0, -800.0, -800.0, 200.0));
+}
+
+#[cfg(feature = "faer")]
+#[test]
+fn vectors_and_matrices_may_be_faers() {
+    use faer::{Col, ColRef, MatRef, col, mat};
+    let problem = Objective::new(residuals).with_conversions(
+        |x: &Col<f64>| x.iter().copied().collect(),
+        |all| ColRef::from_slice(all).cloned(),
+        |rows, columns, all| MatRef::from_row_major_slice(all, rows, columns).cloned(),
+    );
+    assert_eq!(problem.apply(&col![2.0, 3.0]).unwrap(), col![6.0, 4.0, 9.0]);
+    assert_eq!(problem.jacobian(&col![2.0, 3.0]).unwrap(), mat![[3.0, 2.0], [1.0, 0.0], [0.0, 6.0]]);
+}
+
 #[test]
 fn a_function_of_the_wrong_kind_is_an_error() {
     let at = vec![2.0, 3.0];
