@@ -133,6 +133,7 @@ fn zeros_and_the_ends_of_the_range() {
     let inf = f64::INFINITY;
     assert_gives(|| z(1e308, 1e308) / z(1e308, 1e308), &[1.0, 0.0]);
     assert_gives(|| (z(1.0, 2.0) / z(inf, 1.0), z(1.0, -2.0) / z(0.0, 0.0)), &[0.0, 0.0, inf, -inf]);
+    assert_gives(|| z(15e-324, 20e-324) / z(15e-324, -20e-324), &[-0.28, 0.96]);
     assert_gives(|| z(1.5e308, 1.5e308).log(), &[709.9482473405542, std::f64::consts::FRAC_PI_4]);
     assert_gives(|| (z(0.0, 0.0).sqrt(), z(0.0, 0.0).log()), &[0.0, 0.0, -inf, 0.0]);
     assert_gives(|| (z(2000.0, 0.0).exp(), 2 * z(inf, 1.0)), &[inf, 0.0, inf, 2.0]);

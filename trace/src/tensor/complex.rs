@@ -11,6 +11,9 @@ use crate::graph::{Func, Shape};
 use crate::record::{TensorType, Value, compose, op};
 use crate::transform::apply;
 
+/// A power of four that makes every subnormal number normal.
+const LIFT: f64 = (1u64 << 54) as f64;
+
 /// The complex tensor `re + i im`.
 #[track_caller]
 pub fn complex(re: impl Operand, im: impl Operand) -> Tensor {
@@ -139,7 +142,7 @@ impl Tensor {
         let (tiny, huge) = if self.dtype().real() == DType::F32 { (1e-30, 1e30) } else { (1e-290, 1e290) };
         let size = self.rough_size();
         let usual = select(size.gt(huge), of(0.0625), size.full_like(of(1.0)));
-        select(size.lt(tiny), of(2f64.powi(54)), usual)
+        select(size.lt(tiny), of(LIFT), usual)
     }
 
     pub(super) fn complex_div(self, divisor: Tensor) -> Tensor {
@@ -147,7 +150,10 @@ impl Tensor {
         // Halved, so that a sum of two products with the dividend's parts cannot overflow.
         let unit = divisor.by_parts(|part| 0.5 * select(part.is_infinite(), part.sign_bit(), part / size));
         let norm = 2.0 * (unit.real().square() + unit.imag().square());
-        select(size.eq(0.0), self / size, self * unit.conj() / size / norm)
+        // Those products would round a subnormal dividend before a tiny divisor magnified it. The scale does not
+        // look at the dividend, so that the quotient stays linear in it.
+        let lift = select(size.lt(0.25 / LIFT), LIFT, size.ones_like());
+        select(size.eq(0.0), self / size, self * lift * unit.conj() / (size * lift) / norm)
     }
 
     pub(super) fn complex_exp(self) -> Tensor {
