@@ -52,4 +52,16 @@ macro_rules! case_files {
         }
     )*};
 }
-case_files!(algebra, conditioning, core, derivatives, edges, errors, faults, programs, siblings, transforms);
+case_files!(
+    algebra,
+    conditioning,
+    core,
+    derivatives,
+    edges,
+    errors,
+    faults,
+    programs,
+    siblings,
+    touch,
+    transforms
+);

@@ -46,6 +46,7 @@ fn a_step_costs_what_it_touches() -> Result<()> {
         (&[LEN, 6, 5], |x| reading(x, |x, i, c| x.at((i, .., c.floor())).sum())),
         (&[5, LEN], |x| reading(x, |x, _, c| x.at((1, c.floor())))),
         (&[LEN], |x| writing(x, |x, i| select(x.at(i).gt(0), x.set(i, x.at(i - 1)), x))),
+        (&[LEN, 3], |x| writing(x, |x, i| select(x.at(i).gt(0), x.set(i, x.at(i - 1)), x))),
         (&[LEN], |x| writing(x, |x, i| cond(x.at(i).gt(0), || x.set(i, x.at(i - 1)), || x))),
         (&[LEN], |x| {
             writing(x, |x, i| {

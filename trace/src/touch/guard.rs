@@ -1,19 +1,17 @@
 //! Turns a choice between two versions of one array into guarded writes to it.
 //!
-//! `select(c, x.set(i, v), x)` becomes `x.set(i, select(c, v, x[i]))`, where `c` is one truth value.
+//! `select(c, x.set(i, v), x)` becomes `x.set(i, select(c[i], v, x[i]))`.
 
-use super::dwarfs;
-use crate::graph::{Builder, Combine, Graph, Id, Op, Shape, Unary, Visited};
+use super::{dwarfs, rows_of};
+use crate::graph::{Builder, Combine, Graph, Id, Op, Shape, Type, Unary, Visited};
 
 /// The most writes and views that are followed back from a choice.
 const MAX_LINKS: usize = 64;
 
 /// The graph with such choices rewritten, if it may have any.
 pub(super) fn guard(outer: &Builder, graph: &Graph) -> Option<Graph> {
-    let is_candidate =
-        |id: Id| graph.node(id).op == Op::Select && single_condition(graph, graph.node(id).args[0]).is_some();
-    let writes = |id: Id| matches!(graph.node(id).op, Op::Update(..) | Op::Scatter(..));
-    if !graph.ids().any(writes) || !graph.ids().any(is_candidate) {
+    let has = |test: fn(&Op) -> bool| graph.ids().any(|id| test(&graph.node(id).op));
+    if !has(|op| matches!(op, Op::Update(..) | Op::Scatter(..))) || !has(|op| *op == Op::Select) {
         return None;
     }
     let mut b = outer.nested();
@@ -30,28 +28,24 @@ pub(super) fn guard(outer: &Builder, graph: &Graph) -> Option<Graph> {
     Some(b.finish(&outputs))
 }
 
-fn single_condition(graph: &Graph, condition: Id) -> Option<Id> {
-    graph.operand_of(&Op::Broadcast, condition).filter(|&source| graph.ty(source).count() == 1)
-}
-
 /// The value of a select with these operands.
 fn guarded(b: &mut Builder, args: &[Id]) -> Option<Id> {
-    let condition = single_condition(b.graph(), args[0])?;
     let (base, [ours, theirs]) = chains(b, [args[1], args[2]])?;
     let written = ours.iter().chain(&theirs).filter_map(|&link| patch_of(b, link));
     if !dwarfs(b.ty(base).count(), written.map(|patch| b.ty(patch).count()).sum()) {
         return None;
     }
     // Apart from their writes, both sides must lay the elements out alike.
-    let [our_layout, their_layout] = [&ours, &theirs].map(|chain| replay(b, base, chain, None));
+    let [our_layout, their_layout] =
+        [&ours, &theirs].map(|chain| chain.iter().fold(base, |x, &link| moved(b, x, link)));
     if our_layout != their_layout {
         return None;
     }
-    let holds = b.reshape(condition, &[]);
-    let first = replay(b, base, &ours, Some(holds));
-    let (first, fails) =
-        (ours.iter().rev().fold(first, |x, &link| undo(b, x, link)), b.unary(Unary::Not, holds));
-    Some(replay(b, first, &theirs, Some(fails)))
+    let undone = |b: &mut Builder, x| ours.iter().rev().fold(x, |x, &link| unmoved(b, x, link));
+    let holds = undone(b, args[0]);
+    let first = replay(b, base, &ours, holds);
+    let (first, fails) = (undone(b, first), b.unary(Unary::Not, holds));
+    Some(replay(b, first, &theirs, fails))
 }
 
 /// The newest node that both `sides` come from by writes and by views of the whole, and those links, oldest first.
@@ -74,30 +68,42 @@ fn patch_of(b: &Builder, link: Id) -> Option<Id> {
     node.args.last().copied().filter(|_| matches!(node.op, Op::Update(..) | Op::Scatter(..)))
 }
 
-/// The links applied to `start`. Their writes change something only if `condition` holds, and are left out if
-/// there is none.
-fn replay(b: &mut Builder, start: Id, chain: &[Id], condition: Option<Id>) -> Id {
-    chain.iter().fold(start, |x, &link| {
-        let (mut node, ty) = (b.node(link).clone(), b.ty(link).clone());
-        node.args[0] = x;
-        if let Some(patch) = patch_of(b, link) {
-            let Some(condition) = condition else { return x };
-            let shape = b.ty(patch).shape.clone();
-            let idle = match &node.op {
-                Op::Update(window, Combine::Set) => b.slice(x, window, &shape),
-                Op::Scatter(axis, Combine::Set) => b.gather(x, node.args[1], *axis),
-                // Unlike 0, it changes no bit of what it is added to.
-                _ => b.fill_like(patch, -0.0),
-            };
-            let (condition, last) = (b.broadcast(condition, &shape), node.args.len() - 1);
-            node.args[last] = b.select(condition, patch, idle);
-        }
-        b.add(node.op, &node.args, ty)
-    })
+/// The links applied to `x`, with writes that change only the elements where `condition` holds.
+fn replay(b: &mut Builder, mut x: Id, chain: &[Id], mut condition: Id) -> Id {
+    for &link in chain {
+        let Some(patch) = patch_of(b, link) else {
+            [x, condition] = [x, condition].map(|id| moved(b, id, link));
+            continue;
+        };
+        let (mut node, shape) = (b.node(link).clone(), b.ty(patch).shape.clone());
+        let mut read = |whole| match &node.op {
+            Op::Update(window, _) => b.slice(whole, window, &shape),
+            Op::Scatter(axis, _) => rows_of(b, whole, node.args[1], *axis),
+            op => unreachable!("{op:?} has no patch"),
+        };
+        let holds = read(condition);
+        let idle = match node.op {
+            Op::Update(_, Combine::Set) | Op::Scatter(_, Combine::Set) => read(x),
+            // Unlike 0, it changes no bit of what it is added to.
+            _ => b.fill_like(patch, -0.0),
+        };
+        let last = node.args.len() - 1;
+        (node.args[0], node.args[last]) = (x, b.select(holds, patch, idle));
+        x = b.add(node.op, &node.args, b.ty(link).clone());
+    }
+    x
 }
 
-/// `x` in the layout that the operand of `link` has.
-fn undo(b: &mut Builder, x: Id, link: Id) -> Id {
+/// `x` in the layout that `link` gives its operand.
+fn moved(b: &mut Builder, x: Id, link: Id) -> Id {
+    match patch_of(b, link) {
+        Some(_) => x,
+        None => b.add(b.node(link).op.clone(), &[x], Type::new(b.elem(x), b.shape(link))),
+    }
+}
+
+/// Undoes [`moved`].
+fn unmoved(b: &mut Builder, x: Id, link: Id) -> Id {
     let node = b.node(link);
     if let Op::Permute(order) = &node.op {
         let mut inverse = Shape::from_slice(order);

@@ -15,7 +15,7 @@ mod narrow;
 
 pub(crate) use cost::{cost_of_run, dwarfs};
 
-use crate::graph::{Builder, Closure, Graph, Op};
+use crate::graph::{Builder, Closure, Graph, Id, Op};
 use crate::optimise::hoist;
 use cost::cost;
 
@@ -28,7 +28,7 @@ pub(crate) fn side(b: &Builder, side: Closure) -> Closure {
 pub(crate) fn step(b: &mut Builder, step: Closure, runs: bool) -> Closure {
     let parameters = step.graph.inputs().len() - step.captured.len();
     let graph = rewritten(b, step.graph, parameters);
-    if !runs || !has_large_values(&graph) {
+    if !has_large_values(&graph) {
         return Closure { graph, ..step };
     }
     let varies = varying(&graph, parameters);
@@ -69,4 +69,18 @@ fn varying(graph: &Graph, parameters: usize) -> Vec<bool> {
         });
     }
     varies
+}
+
+/// A gather whose indices something else checks. An `x` that is all alike along the axis is not indexed, since
+/// its cotangent would then be as long as the axis.
+fn rows_of(b: &mut Builder, x: Id, indices: Id, axis: usize) -> Id {
+    let mut ty = b.ty(x).clone();
+    ty.shape[axis] = b.shape(indices)[0];
+    if b.uniform(x).is_some() {
+        return b.add(b.node(x).op.clone(), &[], ty);
+    }
+    let source = b.operand_of(&Op::Broadcast, x).unwrap_or(x);
+    let rows =
+        if source != x && b.shape(source)[axis] == 1 { source } else { b.gather(source, indices, axis) };
+    b.broadcast(rows, &ty.shape)
 }

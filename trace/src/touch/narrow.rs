@@ -6,7 +6,7 @@
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::dwarfs;
+use super::{dwarfs, rows_of};
 use crate::graph::{Args, Binary, Builder, Combine, Graph, Id, Op, Type};
 
 /// The most reads that a node is built for.
@@ -190,26 +190,18 @@ impl Narrowing<'_> {
         }
     }
 
-    /// A part that is an operand of an elementwise op. It is not gathered along an axis where it is all alike,
-    /// since the cotangent of that would be as long as the axis. Another operand varies there, and keeps the check
-    /// of the index alive.
+    /// A part that is an operand of an elementwise op. Where it is all alike along an axis, another operand is not,
+    /// and keeps the check of the index alive.
     fn operand(&mut self, (id, read): Part) -> Id {
         let is_stretched = matches!(self.graph.node(id).op, Op::Broadcast | Op::Const(_));
         let Some(whole) = self.wholes[id.index()].filter(|_| is_stretched) else {
             return self.parts[&(id, read)];
         };
         self.views(read).into_iter().fold(whole, |x, view| {
-            let (ty, b) = (self.graph.ty(view), &mut self.builder);
-            match (&self.graph.node(view).op, b.uniform(x), b.operand_of(&Op::Broadcast, x)) {
-                (_, Some(value), _) => b.constant(value, &ty.shape),
-                (&Op::Gather(axis), _, Some(source)) => {
-                    let is_alike = b.shape(source)[axis] == 1;
-                    let indices = self.whole(self.graph.node(view).args[1]);
-                    let rows = if is_alike { source } else { self.builder.gather(source, indices, axis) };
-                    self.builder.broadcast(rows, &ty.shape)
-                }
-                _ => self.viewed(x, &[view]),
-            }
+            let node = self.graph.node(view);
+            let Op::Gather(axis) = node.op else { return self.viewed(x, &[view]) };
+            let indices = self.whole(node.args[1]);
+            rows_of(&mut self.builder, x, indices, axis)
         })
     }
 
