@@ -6,6 +6,7 @@ use gradlift_trace::graph::{Cond, Elem, Graph, Id, Loop, Op, Type};
 
 use super::Lowering;
 use super::flow::{Control, Form, Kind, View};
+use super::layout::{FEWEST_STEPS, wants};
 use crate::loops::Strides;
 
 /// Whether values of this type pass through loops and branches in memory, not in a register or not at all.
@@ -69,6 +70,15 @@ impl Lowering<'_> {
         for ((view, _), &arg) in operands.iter_mut().zip(args) {
             if graph.ty(arg).shape.is_empty() {
                 *view = View::new(self.operand(view, &[]), Strides::new());
+            }
+        }
+        if let Form::Loop(looped) = &form
+            && looped.capacity >= FEWEST_STEPS
+            && args[1 + looped.carries..].iter().any(|&arg| graph.ty(arg).shape.len() > 1)
+        {
+            for (operand, want) in wants(&looped.body).into_iter().enumerate().skip(1 + looped.carries) {
+                operands[operand].0 =
+                    self.laid_out(operands[operand].0.clone(), graph.ty(args[operand]), want);
             }
         }
         for &operand in reuses.iter().flatten() {

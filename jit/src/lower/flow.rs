@@ -100,14 +100,24 @@ pub enum Kind {
     Join(Vec<Val>),
     /// The first value, which never changes, not available before the others in the list are.
     After(Vec<Val>),
-    /// A matrix product of views over `[batch.., m, k, n]`, with this `k`.
-    Product(Box<[View; 2]>, usize),
+    Product(Box<Multiplication>),
     /// A routine that has a descriptor, and where each operand starts.
     Linalg(Box<Plan>, Vec<View>),
     CumSum(Box<View>, usize),
     Control(Box<Control>),
     /// A result of a `Control`, by number.
     Result(Val, usize),
+}
+
+/// Matrix products, whose value has the shape `[batch.., m, n]`.
+#[derive(Clone, Debug)]
+pub struct Multiplication {
+    /// Views over `[batch.., m, k, n]`.
+    pub factors: [View; 2],
+    /// The `k`.
+    pub terms: usize,
+    /// The strides of the value, which is dense with its axes in some order.
+    pub strides: Strides,
 }
 
 /// A loop or a branch, whose bodies are lowered once their operands have places.
@@ -232,7 +242,7 @@ impl Flow {
                 views(&mut target.views());
                 visit(*value, pointwise(*value));
             }
-            Kind::Product(factors, _) => views(&mut factors.iter()),
+            Kind::Product(product) => views(&mut product.factors.iter()),
             Kind::Linalg(_, args) => views(&mut args.iter()),
             Kind::CumSum(view, _) => views(&mut std::iter::once(&**view)),
             Kind::Control(control) => views(&mut control.operands.iter().map(|(view, _)| view)),

@@ -49,6 +49,9 @@ impl Lowering<'_> {
     pub(super) fn reshaped(&mut self, id: Id, source: Unmerged) -> View {
         let shape = &self.graph.ty(id).shape;
         source.view.reshape(&source.ty.shape, shape).unwrap_or_else(|| {
+            if let Some(product) = self.product_in_order(id, &source) {
+                return View::new(product.source, dense_strides(shape));
+            }
             let copy = self.shared_copy(source.view.clone(), &source.ty).source;
             self.unmerged.insert(id, source);
             View::new(copy, dense_strides(shape))

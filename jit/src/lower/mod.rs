@@ -3,11 +3,13 @@
 
 mod control;
 pub mod flow;
+mod layout;
 mod memory;
 mod merged;
 mod ops;
 mod views;
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use gradlift_trace::graph::{Binary, Elem, Graph, Id, Literal, Op, Range, Scalar, Shape, Type};
@@ -15,6 +17,7 @@ use hashbrown::HashMap;
 
 use crate::loops::{Affine, Atom, Buf, Calc, Home, Mode, Program, Strides, dense_strides};
 use flow::{Flow, Kind, Source, Val, View};
+pub(crate) use layout::ROW_BYTES;
 use merged::Unmerged;
 
 /// Where an input of a region is.
@@ -79,6 +82,8 @@ struct Lowering<'a> {
     offsets: HashMap<(Binary, Val, Val), Val>,
     /// For each node whose view is a copy only because of a reshape, where its elements lie.
     unmerged: HashMap<Id, Unmerged>,
+    /// How many times each node is used, once that is asked.
+    uses: OnceCell<Vec<u32>>,
 }
 
 /// The flow of a graph whose inputs are at `inputs` and whose outputs go to `dests`.
@@ -95,6 +100,7 @@ pub fn lower(program: &mut Program, graph: &Graph, inputs: &[Binding], dests: &[
         copies: HashMap::new(),
         offsets: HashMap::new(),
         unmerged: HashMap::new(),
+        uses: OnceCell::new(),
     };
     for id in graph.ids() {
         let range = match graph.node(id).op {

@@ -5,10 +5,10 @@ use gradlift_trace::graph::{Axes, Binary, Combine, Elem, Func, Id, Reduction, Sc
 use smallvec::SmallVec;
 
 use super::Lowering;
-use super::flow::{Indexed, Kind, Val, View};
+use super::flow::{Indexed, Kind, Multiplication, Val, View};
 use super::merged::Unmerged;
 use super::views::{Order, extents, strides_in};
-use crate::loops::{Calc, Mode, Strides};
+use crate::loops::{Calc, Mode, Strides, dense_strides};
 
 fn mode_of(combine: Combine) -> Mode {
     match combine {
@@ -85,7 +85,10 @@ impl Lowering<'_> {
             view.strides.insert(absent, 0);
             view
         });
-        self.dense(Kind::Product(Box::new(factors), k), ty)
+        self.dense(
+            Kind::Product(Box::new(Multiplication { factors, terms: k, strides: dense_strides(&ty.shape) })),
+            ty,
+        )
     }
 
     pub(super) fn linalg(&mut self, kind: Linalg, args: &[Id], ty: &Type) -> View {

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::{Location, Writer, element};
 use crate::loops::{Atom, Call, Home, LinalgCall, Map, Place, Product, Step};
-use crate::lower::flow::{Kind, Source, Val, View};
+use crate::lower::flow::{Kind, Multiplication, Source, Val, View};
 
 /// From this many independent calls of one routine, an array call is quicker.
 const BATCH: usize = 4;
@@ -155,11 +155,12 @@ impl Writer<'_> {
         }
     }
 
-    pub(super) fn product(&mut self, val: Val, factors: &[View; 2], k: usize) {
+    pub(super) fn product(&mut self, val: Val, Multiplication { factors, terms, strides }: &Multiplication) {
         let [a, b] = factors.each_ref().map(|view| self.place(view));
         let (mut c, mut extents) = (self.allocate(val), Shape::from_slice(self.flow.shape(val)));
         let inner = extents.len() - 1;
-        extents.insert(inner, k);
+        extents.insert(inner, *terms);
+        c.at.strides.clone_from(strides);
         c.at.strides.insert(inner, 0);
         let longest = (0..3).rev().max_by_key(|&axis| extents[axis]).expect("a product has three axes");
         let band_axis = if extents.len() > 3 { 0 } else { longest };

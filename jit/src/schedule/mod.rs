@@ -125,7 +125,7 @@ impl Writer<'_> {
             }
             Kind::Call(..) => self.calls(group),
             Kind::Map(..) => self.maps(group),
-            Kind::Product(factors, k) => self.product(val, factors, *k),
+            Kind::Product(product) => self.product(val, product),
             Kind::Linalg(plan, args) => self.linalg(val, plan, args),
             Kind::CumSum(view, axis) => self.cumsum(val, view, *axis),
             Kind::Control(control) => self.control(val, control),

@@ -14,16 +14,19 @@ mod linalg;
 mod movement;
 mod pieces;
 mod pivots;
+mod product;
 mod reduce;
 mod sparse;
 mod stencil;
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use gradlift_trace::graph::{Binary, Builder, Combine, Elem, Graph, Id, Node, Op, Scalar, Type, Unary};
 use smallvec::SmallVec;
 
 use pieces::{Cut, Pieces, axes_of, axes_where, kept_shape, piece_count};
+pub(crate) use product::use_counts;
 
 /// How far unrolling goes.
 #[derive(Clone, Copy)]
@@ -80,6 +83,7 @@ struct Unroller<'g> {
     budget: usize,
     /// How many more pieces [`sparse`] tensors may have.
     sparse_allowance: usize,
+    products: OnceCell<product::Products>,
 }
 
 impl<'g> Unroller<'g> {
@@ -97,6 +101,7 @@ impl<'g> Unroller<'g> {
             limits: GENEROUS,
             budget,
             sparse_allowance: sparse::SPARSE_ALLOWANCE,
+            products: OnceCell::new(),
         }
     }
 
@@ -176,6 +181,11 @@ impl<'g> Unroller<'g> {
             Op::Update(window, combine) => self.update(args[0], args[1], window, *combine),
             Op::Gather(axis) => self.gather(args[0], args[1], *axis, ty),
             Op::Scatter(axis, combine) => self.scatter(args, *axis, *combine),
+            &Op::Binary(op @ (Binary::Add | Binary::Sub))
+                if let Some(part) = self.complex_part(op, args, ty) =>
+            {
+                part
+            }
             op if is_elementwise(op) => self.elementwise(op, args, ty),
             op => unreachable!("{op:?} is inlined before code generation"),
         }

@@ -1,11 +1,10 @@
-//! Reductions and products on pieces. Along a cut axis they become plain arithmetic.
+//! Reductions on pieces. Along a cut axis they become plain arithmetic.
 
 use gradlift_trace::graph::{Axes, Binary, Elem, Id, Op, Reduction, Shape, Type};
 
 use super::Unroller;
 use super::pieces::{
-    Cut, Pieces, axes_of, corners, elem_of, kept_axis, kept_shape, like_first, piece_count, reshape,
-    with_shape,
+    Cut, Pieces, axes_of, corners, elem_of, kept_axis, kept_shape, like_first, piece_count, with_shape,
 };
 use crate::loops::combiner;
 
@@ -30,7 +29,7 @@ impl Unroller<'_> {
     }
 
     /// The terms combined in a balanced tree, which is both accurate and short.
-    fn combine(&mut self, kind: Reduction, mut terms: Vec<Id>) -> Id {
+    pub(super) fn combine(&mut self, kind: Reduction, mut terms: Vec<Id>) -> Id {
         let op = combiner(kind, elem_of(&self.builder, terms[0]));
         while terms.len() > 1 {
             let pair = |pair: &[Id]| match pair {
@@ -42,7 +41,7 @@ impl Unroller<'_> {
         terms[0]
     }
 
-    fn reduce_piece(&mut self, kind: Reduction, axes: Axes, x: Id) -> Id {
+    pub(super) fn reduce_piece(&mut self, kind: Reduction, axes: Axes, x: Id) -> Id {
         if axes.0 == 0 {
             return x;
         }
@@ -83,73 +82,6 @@ impl Unroller<'_> {
             });
             let add = |sum, term| like_first(&mut self.builder, Op::Binary(Binary::Add), &[sum, term]);
             terms.reduce(add).expect("a running sum has a term")
-        })
-    }
-
-    pub(super) fn matmul(&mut self, a: Id, b: Id, ty: &Type) -> Pieces {
-        let [a, b] = [a, b].map(|id| self.get(id));
-        if a.shape.contains(&0) {
-            return self.zeros(ty);
-        }
-        let m = ty.shape.len() - 2;
-        let batch = (1 << m) - 1;
-        // The products fill a tensor `[batch.., m, k, n]`.
-        let mut terms = a.shape.clone();
-        terms.push(b.shape[m + 1]);
-        let [a_cut, b_cut] = [&a, &b].map(|x| self.choose(&x.shape, [x.cut].into_iter()));
-        let cut = a_cut | b_cut & batch | (b_cut & !batch) << 1;
-        let long_axes = axes_of(!cut & !batch, terms.len()).count();
-        let count = piece_count(&terms, cut);
-        let most = match piece_count(&terms, !cut) {
-            // Most products with a seed or a table of constants fold away.
-            1 if self.has_constants(&a) || self.has_constants(&b) => 4 * self.limits.scalars,
-            1 => self.limits.scalars,
-            _ => self.limits.pieces * 4 / 3,
-        };
-        if long_axes <= 1 && count <= most {
-            return self.multiply_out(&a, &b, &terms, cut, ty);
-        }
-        let cut = a.cut & b.cut & batch;
-        let [a, b] = [a, b].map(|x| x.recut(&mut self.builder, cut));
-        let piece = kept_shape(&ty.shape, cut);
-        Pieces::build(&ty.shape, cut, |corner| {
-            with_shape(&mut self.builder, Op::MatMul, &[a.at(&corner), b.at(&corner)], &piece)
-        })
-    }
-
-    fn has_constants(&self, x: &Pieces) -> bool {
-        x.ids.iter().any(|&id| matches!(self.builder.node(id).op, Op::Zero | Op::Const(_) | Op::Literal(_)))
-    }
-
-    /// A matrix product as multiplications and sums, which fuse with their neighbours.
-    fn multiply_out(&mut self, a: &Pieces, b: &Pieces, terms: &[usize], cut: Cut, ty: &Type) -> Pieces {
-        let (m, k, n) = (terms.len() - 3, terms.len() - 2, terms.len() - 1);
-        let without = |axis: usize| cut & ((1 << axis) - 1) | (cut >> axis >> 1) << axis;
-        let factors =
-            [(a, n), (b, m)].map(|(x, absent)| (x.recut(&mut self.builder, without(absent)), absent));
-        let (domain, piece) = (kept_shape(terms, cut), kept_shape(&ty.shape, without(k)));
-        let inner = Axes(if cut >> k & 1 == 1 { 0 } else { 1 << kept_axis(cut, k) });
-        Pieces::build(&ty.shape, without(k), |mut corner| {
-            corner.insert(k, 0);
-            let products = (0..piece_count(terms, cut & 1 << k)).map(|i| {
-                corner[k] = i;
-                let [left, right] = factors.each_ref().map(|(x, absent)| {
-                    let mut index = corner.clone();
-                    index.remove(*absent);
-                    if cut >> absent & 1 == 1 {
-                        return x.at(&index);
-                    }
-                    let mut narrow = domain.clone();
-                    narrow[kept_axis(cut, *absent)] = 1;
-                    let narrow = reshape(&mut self.builder, x.at(&index), &narrow);
-                    with_shape(&mut self.builder, Op::Broadcast, &[narrow], &domain)
-                });
-                like_first(&mut self.builder, Op::Binary(Binary::Mul), &[left, right])
-            });
-            let products = products.collect();
-            let sum = self.combine(Reduction::Sum, products);
-            let sum = self.reduce_piece(Reduction::Sum, inner, sum);
-            reshape(&mut self.builder, sum, &piece)
         })
     }
 }

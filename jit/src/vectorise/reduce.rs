@@ -1,6 +1,7 @@
 //! Reductions. An element stays in accumulators for as long as the loops do not move away from it.
 
 use gradlift_trace::graph::{Binary, Elem, Reduction, Unary};
+use smallvec::{SmallVec, smallvec};
 
 use super::Lanes;
 use super::loops::{Emitter, Position};
@@ -32,6 +33,7 @@ enum Term {
     Plain(Value),
     Negated(Value),
     Product(Value, Value),
+    NegatedProduct(Value, Value),
 }
 
 impl Plan {
@@ -51,16 +53,31 @@ impl Plan {
 }
 
 impl Emitter<'_> {
-    fn term(&self, store: usize, kind: Reduction, values: &[Lanes], register: usize) -> Term {
+    /// What a point gives: one term, or the two products of a part of a complex product.
+    fn terms(&self, store: usize, kind: Reduction, values: &[Lanes], register: usize) -> SmallVec<[Term; 2]> {
         let value = self.nest.stores[store].value;
         let (expr, elem) = &self.nest.exprs[value];
         let absorbs = kind == Reduction::Sum && elem.is_float() && self.uses[value] == 1;
-        match expr {
-            Expr::Calc(Calc::Unary(Unary::Neg), args) if absorbs => Term::Negated(values[args[0]][register]),
-            Expr::Calc(Calc::Binary(Binary::Mul), args) if absorbs && self.c.fma => {
-                Term::Product(values[args[0]][register], values[args[1]][register])
+        let factors = |value: usize| match &self.nest.exprs[value].0 {
+            Expr::Calc(Calc::Binary(Binary::Mul), args) if absorbs && self.c.fma && self.uses[value] == 1 => {
+                Some([0, 1].map(|k| values[args[k]][register]))
             }
-            _ => Term::Plain(values[value][register]),
+            _ => None,
+        };
+        match expr {
+            Expr::Calc(Calc::Unary(Unary::Neg), args) if absorbs => {
+                smallvec![Term::Negated(values[args[0]][register])]
+            }
+            Expr::Calc(Calc::Binary(op @ (Binary::Add | Binary::Sub)), args)
+                if let [Some([a, b]), Some([c, d])] = [args[0], args[1]].map(factors) =>
+            {
+                let second =
+                    if *op == Binary::Add { Term::Product(c, d) } else { Term::NegatedProduct(c, d) };
+                smallvec![Term::Product(a, b), second]
+            }
+            _ => smallvec![
+                factors(value).map_or(Term::Plain(values[value][register]), |[a, b]| Term::Product(a, b))
+            ],
         }
     }
 
@@ -69,6 +86,7 @@ impl Emitter<'_> {
         match term {
             Term::Negated(x) => Inst::new(Op::Sub, &[total, x]),
             Term::Product(a, b) => Inst::new(Op::MulAdd, &[a, b, total]),
+            Term::NegatedProduct(a, b) => Inst::new(Op::NegMulAdd, &[a, b, total]),
             Term::Plain(x) if kind == Reduction::Sum => {
                 Inst::new(if elem.is_float() { Op::Add } else { Op::IntAdd }, &[x, total])
             }
@@ -97,8 +115,10 @@ impl Emitter<'_> {
             }
             let before = self.load(pattern);
             let totals = self.c.resized(&before, width).into_iter().enumerate().map(|(register, total)| {
-                let inst = self.with_term(kind, elem, total, self.term(store, kind, values, register));
-                self.c.b.pinned(inst, self.c.b.ty(total))
+                self.terms(store, kind, values, register).into_iter().fold(total, |total, term| {
+                    let inst = self.with_term(kind, elem, total, term);
+                    self.c.b.pinned(inst, self.c.b.ty(total))
+                })
             });
             let totals = totals.collect();
             return self.store(pattern, &totals);
@@ -118,16 +138,18 @@ impl Emitter<'_> {
             self.accumulators.len() - 1
         });
         for (register, (_, active)) in self.c.registers(width).enumerate() {
-            let term = if is_horizontal && active < self.c.b.lanes(width) {
+            let terms = if is_horizontal && active < self.c.b.lanes(width) {
                 let mask = self.c.b.prefix(active, width);
-                Term::Plain(self.c.choose(mask, value[register], start))
+                smallvec![Term::Plain(self.c.choose(mask, value[register], start))]
             } else {
-                self.term(store, kind, values, register)
+                self.terms(store, kind, values, register)
             };
             let variables = &self.accumulators[number].variables;
             let variable = variables[register % variables.len()];
-            let inst = self.with_term(kind, elem, variable, term);
-            self.c.b.assign(variable, inst);
+            for term in terms {
+                let inst = self.with_term(kind, elem, variable, term);
+                self.c.b.assign(variable, inst);
+            }
         }
     }
 

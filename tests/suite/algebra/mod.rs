@@ -3,6 +3,7 @@
 
 mod convolutions;
 mod factorisations;
+mod products;
 
 use gradlift::Result;
 use gradlift::prelude::*;
