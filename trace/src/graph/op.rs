@@ -221,7 +221,7 @@ pub enum Rule {
 /// A function that has a [`Rule::Builtin`]. Its first result is a reduction of its operands, which have one shape.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Builtin {
-    /// `logsumexp`, with the weights and their sum that `softmax` is made of.
+    /// `logsumexp`, `softmax` and `log_softmax`, with the weights and sums that they are made of.
     Exponentials,
     /// The Euclidean norm of a tensor's real parts, with the unit vector.
     Norm,

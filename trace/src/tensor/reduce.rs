@@ -7,7 +7,7 @@ use super::make::iota;
 use super::operand::Domain;
 use super::{Int, Ints, Tensor, select};
 use crate::derivative::{self, Exponentials};
-use crate::graph::{Axes, Binary, Builder, Id, Reduction};
+use crate::graph::{Axes, Id, Reduction};
 use crate::record::{TensorType, compose, refuse};
 
 /// A reduction of a tensor of this type along axes, which stay with extent 1.
@@ -114,17 +114,17 @@ impl Tensor {
     /// `exp(x) / sum(exp(x))` along one axis or several, without overflow.
     #[track_caller]
     pub fn softmax(self, axes: impl Ints) -> Tensor {
-        self.normalised("softmax", axes, |b, all| with_group(b, Binary::Div, all.weights, all.total))
+        self.normalised("softmax", axes, |all| all.softmax)
     }
 
     /// The logarithm of [`softmax`](Tensor::softmax), without underflow.
     #[track_caller]
     pub fn log_softmax(self, axes: impl Ints) -> Tensor {
-        self.normalised("log_softmax", axes, |b, all| with_group(b, Binary::Sub, all.shifted, all.log_total))
+        self.normalised("log_softmax", axes, |all| all.log_softmax)
     }
 
     #[track_caller]
-    fn normalised(self, name: &str, axes: impl Ints, pick: fn(&mut Builder, Exponentials) -> Id) -> Tensor {
+    fn normalised(self, name: &str, axes: impl Ints, pick: fn(Exponentials) -> Id) -> Tensor {
         compose(|| {
             let ty = self.checked(name, Domain::Floats)?;
             let axes = axes_of(&axes, &ty)?;
@@ -237,18 +237,9 @@ fn all(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
     Ok(if empty { !blank(ty, axes, DType::Bool) } else { x.cast(DType::Bool).reduced(Reduction::Min, axes) })
 }
 
-/// What `pick` makes of the exponentials of `x`, in groups along `axes` that are not empty.
-fn exponentials(x: Tensor, axes: Axes, pick: impl FnOnce(&mut Builder, Exponentials) -> Id) -> Tensor {
-    Tensor::primitive([x], |b, [x]| {
-        let exponentials = Exponentials::of(b, x, axes);
-        pick(b, exponentials)
-    })
-}
-
-/// `op` of each element and what its group shares.
-fn with_group(b: &mut Builder, op: Binary, elements: Id, shared: Id) -> Id {
-    let shared = b.broadcast(shared, &b.ty(elements).shape.clone());
-    b.binary(op, elements, shared)
+/// One of the normalisations of `x`, in groups along `axes` that are not empty.
+fn exponentials(x: Tensor, axes: Axes, pick: fn(Exponentials) -> Id) -> Tensor {
+    Tensor::primitive([x], |b, [x]| pick(Exponentials::of(b, x, axes)))
 }
 
 fn logsumexp(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
@@ -256,7 +247,7 @@ fn logsumexp(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
     if ty.count() == 0 {
         return Ok(blank(ty, axes, ty.dtype).full_like(f64::NEG_INFINITY));
     }
-    Ok(exponentials(x, axes, |_, all| all.logsumexp))
+    Ok(exponentials(x, axes, |all| all.logsumexp))
 }
 
 fn norm(x: Tensor, ty: &TensorType, axes: Axes) -> Result<Tensor> {
