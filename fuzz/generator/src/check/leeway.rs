@@ -57,8 +57,10 @@ struct Running {
     additions: f64,
     /// The largest finite operand.
     size: f64,
-    /// The magnitudes of the finite terms, added up.
+    /// The magnitudes of the finite terms of the present line, added up.
     reach: f64,
+    /// The bits of the last sum. The next addition goes on with the line if it starts from them.
+    sum: u64,
 }
 
 fn has_droppable_zeros(graph: &Graph) -> bool {
@@ -131,15 +133,18 @@ impl Probe {
     /// One addition of a running sum, whose operands are the sum so far and the next term.
     fn running_sum(&self, evaluation: u64, value: f64, elem: Elem, operands: &[f64]) -> f64 {
         let [before, term] = [operands[0], operands[1]].map(|x| if x.is_finite() { x.abs() } else { 0.0 });
-        let fresh = Running { evaluation, reach: before, ..Running::default() };
-        let so_far = Some(self.running.get()).filter(|sum| sum.evaluation == evaluation).unwrap_or(fresh);
+        let so_far = Some(self.running.get()).filter(|sum| sum.evaluation == evaluation).unwrap_or_default();
+        let bits = |sum| Scalar::from_f64(elem, sum).bits();
+        let reach = if so_far.sum == bits(operands[0]) { so_far.reach } else { before };
         let (additions, size) = (so_far.additions + 1.0, so_far.size.max(before).max(term));
-        self.running.set(Running { evaluation, additions, size, reach: so_far.reach + term });
         // The interpreter adds `f32` in `f64`. Others may have overflowed before an infinity of the other sign came.
-        if operands[1].is_infinite() && so_far.reach > limits(elem).2 && self.coin() {
-            return f64::NAN;
-        }
-        self.rounded(value, size, 2.0 + additions.sqrt(), elem)
+        let clashes = operands[1].is_infinite() && reach > limits(elem).2 && self.coin();
+        let sum = match clashes || operands[0].is_nan() {
+            true => f64::NAN,
+            false => self.rounded(value, size, 2.0 + additions.sqrt(), elem),
+        };
+        self.running.set(Running { evaluation, additions, size, reach: reach + term, sum: bits(sum) });
+        sum
     }
 
     fn float(&self, op: &Op, evaluation: u64, value: f64, elem: Elem, operands: &[f64]) -> f64 {
