@@ -13,6 +13,7 @@ mod address;
 mod builtin;
 mod choice;
 mod custom;
+mod drift;
 mod error;
 mod exponentials;
 mod formula;

@@ -5,15 +5,13 @@
 
 use super::Result;
 use super::accumulator::{Accumulator, Loan, Sum};
+use super::drift::{added_to_carry, most_terms};
 use super::masked::Masked;
 use super::passage::{Lasting, Passage};
-use super::stage::dependents;
 use super::transpose::{SPARSE, Scope, Sweep};
 use super::transpose_control::{imported, transpose};
 use super::transpose_rows::{Rows, Trips, is_stack};
-use crate::graph::{
-    Binary, Builder, Elem, Graph, Id, Influence, LONG_SUM, Loop, LoopBody, LoopResults, Op, Scalar,
-};
+use crate::graph::{Binary, Builder, Elem, Id, Influence, LONG_SUM, Loop, LoopBody, LoopResults, Scalar};
 
 /// A linear loop, and what its transpose starts from. Operands go by their numbers.
 struct Reversal<'a> {
@@ -25,8 +23,8 @@ struct Reversal<'a> {
     moving: Vec<usize>,
     /// The invariants that do, each with its total so far.
     summed: Vec<(usize, Loan)>,
-    /// The most times that the body, or one inside it, runs.
-    most_steps: usize,
+    /// For each operand, the most terms that the steps add to an element of its cotangent.
+    terms: Vec<usize>,
 }
 
 /// How the cotangent of an invariant leaves the loop.
@@ -90,8 +88,9 @@ impl Sweep<'_> {
         let others = cotangents[carries..].iter().flatten().copied();
         let lasting = Lasting::guess(self.b, &looped.body, &firsts, others);
         let trips = self.trips(looped, args[0], cotangents);
-        let most_steps = trips.capacity.saturating_mul(most_steps(&looped.body));
-        self.stepped(&Reversal { looped, args, cotangents, trips, moving, summed, most_steps }, lasting)
+        let terms =
+            most_terms(&looped.body).into_iter().map(|terms| terms.saturating_mul(trips.capacity)).collect();
+        self.stepped(&Reversal { looped, args, cotangents, trips, moving, summed, terms }, lasting)
     }
 
     /// The steps that were taken, less the last ones if it is known that nothing reads what they gave.
@@ -168,9 +167,9 @@ impl Sweep<'_> {
         let ty = &reversal.looped.body.inputs()[k];
         let total = loan.total.unwrap_or_else(|| self.b.zero(ty.clone()));
         // Widening goes over all of the total, which a step of an outer loop must not do for a few elements.
-        let sparse = ty.count() > SPARSE.saturating_mul(reversal.most_steps);
+        let sparse = ty.count() > SPARSE.saturating_mul(reversal.terms[k]);
         let widen =
-            reversal.drifts(self.b.elem(total)) && !(self.scope.in_loop && loan.total.is_some() && sparse);
+            reversal.drifts(k, self.b.elem(total)) && !(self.scope.in_loop && loan.total.is_some() && sparse);
         let marks = loan.marks.unwrap_or_else(|| self.b.constant(Scalar::Bool(false), &ty.shape));
         [if widen { self.b.cast(total, Elem::F64) } else { total }, marks]
     }
@@ -197,9 +196,9 @@ impl Sweep<'_> {
 }
 
 impl Reversal<'_> {
-    /// Whether a total of this type must be kept in `f64`.
-    fn drifts(&self, elem: Elem) -> bool {
-        elem == Elem::F32 && self.most_steps > LONG_SUM
+    /// Whether a total of this type for operand `k` must be kept in `f64`.
+    fn drifts(&self, k: usize, elem: Elem) -> bool {
+        elem == Elem::F32 && self.terms[k] > LONG_SUM
     }
 
     /// Declares the carry for the cotangent of carry `k`, whose accumulator is `sum`, and adds its `seeds`.
@@ -214,7 +213,7 @@ impl Reversal<'_> {
     ) -> Passage {
         let (graph, ty) = (&self.looped.body, &self.looped.body.inputs()[k]);
         let mut first = Passage::pack(outer, self.cotangents[k - 1], ty, lasting.detail(graph, ty));
-        let terms = self.drifts(ty.elem).then(|| added_to_carry(graph, k)).flatten();
+        let terms = self.drifts(k, ty.elem).then(|| added_to_carry(graph, k)).flatten();
         if terms.is_some() {
             first.value = outer.cast(first.value, Elem::F64);
         }
@@ -262,32 +261,4 @@ impl Reversal<'_> {
         let chosen = sum.chosen || (!runs && sum.marks.is_some());
         Exit::Total(Total { value, everywhere, marks: sum.marks.map(|_| marks), chosen })
     }
-}
-
-/// The most times that one run of a graph runs a body inside it, or 1.
-fn most_steps(graph: &Graph) -> usize {
-    let of_node = |id| {
-        let op = &graph.node(id).op;
-        let inner = op.bodies().map(most_steps).max().unwrap_or(1);
-        if let Op::Loop(looped) = op { inner.saturating_mul(looped.capacity) } else { inner }
-    };
-    graph.ids().map(of_node).fold(1, usize::max)
-}
-
-/// If the step only adds to carry `k`, so that its cotangent is a running total: the terms that are added, and
-/// whether each is negated.
-fn added_to_carry(body: &Graph, k: usize) -> Option<Vec<(Id, bool)>> {
-    let follows = dependents(body, |number| number == k);
-    let (mut id, mut terms) = (body.outputs()[k - 1], Vec::new());
-    while body.node(id).op != Op::Input(k as u32) {
-        let (Op::Binary(op), &[x, y]) = (&body.node(id).op, &body.node(id).args[..]) else { return None };
-        let (rest, term) = match (op, follows[x.index()], follows[y.index()]) {
-            (Binary::Add | Binary::Sub, true, false) => (x, y),
-            (Binary::Add, false, true) => (y, x),
-            _ => return None,
-        };
-        terms.push((term, *op == Binary::Sub));
-        id = rest;
-    }
-    Some(terms)
 }

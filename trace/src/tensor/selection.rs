@@ -13,6 +13,8 @@ use crate::graph::{Combine, Shape, Span};
 use crate::record::{TensorType, check_size, compose, constant, refuse};
 
 /// Indexing. An index out of range is an error, at trace time or from the running kernel.
+///
+/// An element that is not read, or is overwritten, adds nothing to a derivative, even where it is NaN or infinite.
 impl Tensor {
     /// The elements that `indices` select, as in NumPy.
     ///
