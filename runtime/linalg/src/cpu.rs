@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use crate::matmul::{self, Mode, Problem, Simd};
+use crate::matmul::{self, MAX_LANES, Mode, Problem, Simd};
 use crate::view::{View, ViewMut};
 
 /// Proof that the CPU has the instructions of `V`.
@@ -46,6 +46,45 @@ impl<V: Simd<Real = f64>> Cpu<V> {
         if V::FUSED { (-a).mul_add(b, c) } else { c - a * b }
     }
 
+    /// The first `N` vectors of `x`.
+    #[inline(always)]
+    pub fn load<const N: usize>(self, x: &[f64]) -> [V; N] {
+        let x = &x[..N * V::LANES];
+        // SAFETY: the CPU has the instructions, and the slice has the elements.
+        unsafe {
+            let mut vectors = [V::zero(); N];
+            for (v, vector) in vectors.iter_mut().enumerate() {
+                *vector = V::load(x.as_ptr().add(v * V::LANES));
+            }
+            vectors
+        }
+    }
+
+    /// Writes the vectors, over `divisor` if there is one, to the start of `x`.
+    #[inline(always)]
+    pub fn store<const N: usize>(self, vectors: [V; N], divisor: Option<f64>, x: &mut [f64]) {
+        let x = &mut x[..N * V::LANES];
+        for (v, mut vector) in vectors.into_iter().enumerate() {
+            // SAFETY: the CPU has the instructions, and the slice has the elements.
+            unsafe {
+                if let Some(divisor) = divisor {
+                    vector = vector.div(V::splat(divisor));
+                }
+                vector.store(x.as_mut_ptr().add(v * V::LANES));
+            }
+        }
+    }
+
+    /// Subtracts `scale` times the first vectors of `x` from `y`, with the rounding of [`Cpu::less`].
+    #[inline(always)]
+    pub fn subtract_vectors<const N: usize>(self, y: &mut [V; N], scale: f64, x: &[f64]) {
+        let x = self.load::<N>(x);
+        for (v, y) in y.iter_mut().enumerate() {
+            // SAFETY: the CPU has the instructions.
+            *y = unsafe { y.add_product(V::splat(-scale), x[v]) };
+        }
+    }
+
     /// Subtracts `scale` times `x` from `y`, as far as both go.
     #[inline(always)]
     pub fn subtract(self, y: &mut [f64], scale: f64, x: &[f64]) {
@@ -57,25 +96,27 @@ impl<V: Simd<Real = f64>> Cpu<V> {
     /// The sum of the products of two slices of one length.
     #[inline(always)]
     pub fn dot(self, x: &[f64], y: &[f64]) -> f64 {
-        const WAYS: usize = 16;
-        let ((xs, x_rest), (ys, y_rest)) = (x.as_chunks::<WAYS>(), y.as_chunks::<WAYS>());
+        const WAYS: usize = 4;
+        let (xs, ys) = (x.chunks_exact(WAYS * V::LANES), y.chunks_exact(WAYS * V::LANES));
         let mut sum = 0.0;
-        if !xs.is_empty() {
-            let mut sums = [0.0; WAYS];
-            for (x, y) in xs.iter().zip(ys) {
-                for way in 0..WAYS {
-                    sums[way] = self.less(sums[way], -x[way], y[way]);
-                }
-            }
-            // Opaque, or the compiler lays out the loop's vectors to suit the sum below.
-            let sums = std::hint::black_box(sums);
-            let quarter = |k: usize| (sums[k] + sums[k + 4]) + (sums[k + 8] + sums[k + 12]);
-            sum = (quarter(0) + quarter(2)) + (quarter(1) + quarter(3));
-        }
-        for (&x, &y) in x_rest.iter().zip(y_rest) {
+        for (&x, &y) in xs.remainder().iter().zip(ys.remainder()) {
             sum = self.less(sum, -x, y);
         }
-        sum
+        if xs.len() == 0 {
+            return sum;
+        }
+        // SAFETY: the CPU has the instructions, and `lanes` has room for a vector.
+        unsafe {
+            let (mut sums, mut lanes) = ([V::zero(); WAYS], [0.0; MAX_LANES]);
+            for (x, y) in xs.zip(ys) {
+                let (x, y) = (self.load::<WAYS>(x), self.load::<WAYS>(y));
+                for (way, sum) in sums.iter_mut().enumerate() {
+                    *sum = sum.add_product(x[way], y[way]);
+                }
+            }
+            sums[0].add(sums[1]).add(sums[2].add(sums[3])).store(lanes.as_mut_ptr());
+            sum + lanes[..V::LANES].iter().sum::<f64>()
+        }
     }
 
     /// Subtracts `a b` from `c`, one term after the other, as a textbook elimination would.

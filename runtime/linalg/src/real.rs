@@ -1,12 +1,14 @@
 //! The two element types.
 
-use std::ops::Add;
+use std::ops::{Add, Div};
 
 /// Whether every CPU of the target has a fused multiply-add.
 pub(crate) const FUSED: bool = cfg!(any(target_arch = "aarch64", target_feature = "fma"));
 
 /// `f32` or `f64`.
-pub(crate) trait Real: Copy + Default + Add<Output = Self> + Sync + 'static {
+pub(crate) trait Real:
+    Copy + Default + Add<Output = Self> + Div<Output = Self> + Sync + 'static
+{
     fn widen(self) -> f64;
     fn narrow(x: f64) -> Self;
     /// `self + a * b`, fused if every CPU of the target can.

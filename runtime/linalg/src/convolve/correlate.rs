@@ -72,9 +72,9 @@ impl Correlation {
     /// The `f64`s of working memory.
     pub fn workspace(&self, lanes: usize) -> usize {
         let (blocks, taps) = (Blocks::new(self.geometry, lanes), self.geometry.taps());
-        let tables = words::<[usize; 2]>(taps) + words::<Spot>(self.geometry.outputs);
+        let tables = words::<[usize; 2]>(taps + skew(&blocks)) + words::<Spot>(self.geometry.outputs);
         let threads = own_words(&blocks).saturating_mul(blocks.threads().min(blocks.count()));
-        words::<f64>(packed_len(&blocks)).saturating_add(tables).saturating_add(threads)
+        words::<f64>(packed_len(&blocks) + 2 * skew(&blocks)).saturating_add(tables).saturating_add(threads)
     }
 
     pub fn run<V: Simd>(
@@ -86,9 +86,11 @@ impl Correlation {
         mut work: &mut [f64],
     ) {
         let (blocks, taps) = (Blocks::new(self.geometry, V::LANES), self.geometry.taps());
-        let packed = carve(&mut work, packed_len(&blocks));
-        let channels = self.pack(&blocks, filter, packed, carve(&mut work, self.geometry.outputs));
-        let steps = carve::<[usize; 2]>(&mut work, taps);
+        let skew = skew(&blocks);
+        let packed = carve(&mut work, packed_len(&blocks) + 2 * skew);
+        let channels =
+            self.pack(&blocks, filter, &mut packed[skew..], carve(&mut work, self.geometry.outputs));
+        let steps = carve::<[usize; 2]>(&mut work, taps + skew);
         blocks.taps().enumerate().for_each(|(tap, offset)| {
             steps[tap] = if blocks.planar {
                 [tap * self.geometry.outputs, offset]
@@ -96,25 +98,36 @@ impl Correlation {
                 [offset, tap * 2 * V::LANES]
             };
         });
+        (taps..taps + skew).for_each(|tap| steps[tap] = [tap, steps[tap - skew][1] + blocks.pixel(0, 1, 0)]);
         let (out, (first, strides)) = (Shared::new(out), self.output);
+        let pair =
+            [Spot { source: skew, target: 0, lanes: 1 }, Spot { source: 0, target: strides[1], lanes: 1 }];
         let (packed, steps, tasks) = (&*packed, &*steps, blocks.threads().min(blocks.count()));
         memory::for_each(cpu.threads().clamp(1, tasks), tasks, work, own_words(&blocks), &|task, mut own| {
             let (buffer, table) = (carve(&mut own, blocks.buffer_len()), carve(&mut own, blocks.pixels()));
-            let (mut listed, mut len) = ([0; 3], 0);
+            let (mut listed, mut pairs, mut singles) = ([0; 3], 0, 0);
             for block in blocks.share(task, tasks) {
                 if block.size != listed {
-                    (listed, len) = (block.size, self.list_pixels(&blocks, block.size, table));
+                    let paired = if skew > 0 { block.size[1] & !1 } else { 0 };
+                    listed = block.size;
+                    pairs = self.list_pixels(&blocks, listed, (0..paired).step_by(2), table);
+                    singles = self.list_pixels(&blocks, listed, paired..listed[1], &mut table[pairs..]);
                 }
                 blocks.fill(block, images, buffer);
                 let out =
                     out.from(first + (0..3).map(|axis| block.start[axis] * strides[axis]).sum::<usize>());
-                let (pixels, channels) = ((&*buffer, &table[..len]), (packed, channels));
+                let (pixels, channels) =
+                    ((&*buffer, &table[pairs..][..singles]), (&packed[skew..], channels));
                 let ((a, rows), (b, vectors), stride) =
                     if blocks.planar { (channels, pixels, strides[2]) } else { (pixels, channels, 1) };
-                let sweep =
-                    Sweep { a, rows, b, vectors, steps, terms: taps, target: Target::Set(out, stride) };
-                // SAFETY: a sweep writes its own block's pixels, and each block is in one share.
-                unsafe { sweep.run(cpu, blocks.planar) };
+                let (terms, target) = (taps, Target::Set(out, stride));
+                let sweep = Sweep { a, rows, b, vectors, steps: &steps[..taps], skew: 0, terms, target };
+                // SAFETY: the sweeps write their own block's pixels, and each block is in one share.
+                unsafe {
+                    Sweep { a: packed, rows: &pair, vectors: &table[..pairs], steps, skew, ..sweep }
+                        .run(cpu, true);
+                    sweep.run(cpu, blocks.planar);
+                }
             }
         });
     }
@@ -152,11 +165,17 @@ impl Correlation {
         &table[..outputs.div_ceil(lanes)]
     }
 
-    /// Lists the pixels of a block of this size, or the vectors of them. Returns how many there are.
-    fn list_pixels(&self, blocks: &Blocks, [images, rows, columns]: [usize; 3], table: &mut [Spot]) -> usize {
+    /// Lists the pixels in some rows of a block of this size, or the vectors of them. Returns how many there are.
+    fn list_pixels(
+        &self,
+        blocks: &Blocks,
+        [images, _, columns]: [usize; 3],
+        rows: impl Iterator<Item = usize> + Clone,
+        table: &mut [Spot],
+    ) -> usize {
         let (strides, step, mut len) = (self.output.1, if blocks.planar { blocks.lanes } else { 1 }, 0);
         for n in 0..images {
-            for i in 0..rows {
+            for i in rows.clone() {
                 for j in (0..columns).step_by(step) {
                     let target = n * strides[0] + i * strides[1] + j * strides[2];
                     table[len] = Spot { source: blocks.pixel(n, i, j), target, lanes: step.min(columns - j) };
@@ -166,6 +185,13 @@ impl Correlation {
         }
         len
     }
+}
+
+/// With one output channel, each vector of the image would be loaded for one multiply-add. So two rows of the output
+/// share those loads, and this is how many taps the second lags behind. It is 0 where they do not.
+fn skew(blocks: &Blocks) -> usize {
+    let Geometry { channels, outputs, filter: [rows, columns], stride, .. } = blocks.geometry;
+    if blocks.planar && outputs == 1 && rows > 2 * stride { stride * columns * channels } else { 0 }
 }
 
 fn packed_len(blocks: &Blocks) -> usize {

@@ -145,7 +145,8 @@ pub(super) fn run<V: Simd>(
                 let ((a, rows), (b, vectors)) = if blocks.planar { (output, image) } else { (image, output) };
                 // SAFETY: no other task has both this group's totals and these taps.
                 unsafe {
-                    Sweep { a, rows, b, vectors, steps: &table[..len], terms, target }.run(cpu, blocks.planar)
+                    Sweep { a, rows, b, vectors, steps: &table[..len], skew: 0, terms, target }
+                        .run(cpu, blocks.planar)
                 };
             };
             let (columns, rest) = (block.size[2], block.size[2] % V::LANES);

@@ -32,7 +32,26 @@ fn call<T: Real>(
     out.into_iter().map(T::widen).collect()
 }
 
-/// Checks all three unknowns against the defining sum, to `ulps` of the terms' magnitudes.
+/// A sum with Kahan's compensation, and that of its terms' magnitudes.
+#[derive(Clone, Default)]
+struct Sum {
+    total: f64,
+    excess: f64,
+    scale: f64,
+    terms: f64,
+}
+
+impl Sum {
+    fn add(&mut self, term: f64) {
+        let corrected = term - self.excess;
+        let total = self.total + corrected;
+        let excess = (total - self.total) - corrected;
+        *self = Sum { total, excess, scale: self.scale + term.abs(), terms: self.terms + 1.0 };
+    }
+}
+
+/// Checks all three unknowns against the defining sum, in `f32` to `ulps` of the terms' magnitudes, and in `f64`
+/// to the bound of a sum in any order.
 fn check(sizes: Sizes, padding: [usize; 2], ulps: f64, fill: fn(usize, u64) -> Vec<f64>) {
     let [n, height, width, channels, rows, columns, outputs, stride] = sizes;
     let places = |extent: usize, cells: usize, zeros: usize| {
@@ -44,7 +63,7 @@ fn check(sizes: Sizes, padding: [usize; 2], ulps: f64, fill: fn(usize, u64) -> V
     let values = [0, 1, 2].map(|k| {
         Vec::from_iter(fill(shapes[k].iter().product(), k as u64).iter().map(|&x| f64::from(x as f32)))
     });
-    let mut want = values.each_ref().map(|values| vec![(0.0, 0.0); values.len()]);
+    let mut want = values.each_ref().map(|values| vec![Sum::default(); values.len()]);
     for (pixel, cell) in
         (0..n * down * across).flat_map(|pixel| (0..rows * columns).map(move |cell| (pixel, cell)))
     {
@@ -56,8 +75,7 @@ fn check(sizes: Sizes, padding: [usize; 2], ulps: f64, fill: fn(usize, u64) -> V
             let image = ((pixel / across / down * height + y) * width + x) * channels + k;
             let at = [pixel * outputs + o, image, (cell * channels + k) * outputs + o];
             for (unknown, [a, b]) in [[1, 2], [0, 2], [0, 1]].into_iter().enumerate() {
-                let (term, sum) = (values[a][at[a]] * values[b][at[b]], &mut want[unknown][at[unknown]]);
-                *sum = (sum.0 + term, sum.1 + term.abs());
+                want[unknown][at[unknown]].add(values[a][at[a]] * values[b][at[b]]);
             }
         }
     }
@@ -75,14 +93,13 @@ fn check(sizes: Sizes, padding: [usize; 2], ulps: f64, fill: fn(usize, u64) -> V
         });
         let operands = args.map(|arg| (&values[arg][..], shapes[arg]));
         for isa in Isa::available() {
-            for (call, epsilon) in
-                [(call::<f32> as fn(_, _, _, _, _) -> _, f64::from(f32::EPSILON)), (call::<f64>, 1e-14)]
-            {
+            for (call, single) in [(call::<f32> as fn(_, _, _, _, _) -> _, true), (call::<f64>, false)] {
                 let [one, many] = [1, 3].map(|threads| call(isa, threads, kind, operands, want[k].len()));
                 assert_eq!(one, many, "{unknown:?} of {sizes:?}");
-                for (got, (want, scale)) in one.into_iter().zip(&want[k]) {
+                for (got, Sum { total: want, scale, terms, .. }) in one.into_iter().zip(&want[k]) {
+                    let bound = if single { ulps * f64::from(f32::EPSILON) } else { terms * f64::EPSILON };
                     assert!(
-                        (got - want).abs() <= ulps * epsilon * scale,
+                        (got - want).abs() <= bound * scale,
                         "{unknown:?} of {sizes:?}: {got} is not {want}"
                     );
                 }

@@ -3,6 +3,8 @@
 // Loops over registers are indexed, so that they unroll with no closure left outside `Simd::enabled`.
 #![allow(clippy::needless_range_loop)]
 
+use std::ops::Range;
+
 use super::memory::Shared;
 use crate::cpu::Cpu;
 use crate::matmul::{MAX_LANES, Simd};
@@ -38,6 +40,9 @@ pub(super) struct Sweep<'a, T> {
     pub b: &'a [T],
     pub vectors: &'a [Spot],
     pub steps: &'a [[usize; 2]],
+    /// Unless it is 0, there are two rows. The first leaves out this many of the last steps, and the second as many of
+    /// the first, which is at most half of them.
+    pub skew: usize,
     /// The terms of the whole sum that this is a part of.
     pub terms: usize,
     pub target: Target<'a, T>,
@@ -47,6 +52,8 @@ pub(super) struct Sweep<'a, T> {
 const SPLAT: u8 = 0;
 const WHOLE: u8 = 1;
 const PARTIAL: u8 = 2;
+/// As [`SPLAT`], with a [skew](Sweep::skew).
+const SKEWED: u8 = 3;
 
 impl<T: Real> Sweep<'_, T> {
     /// Runs tiles that are wide if the vectors are pixels, as in a `planar` buffer, and tall otherwise.
@@ -64,6 +71,7 @@ impl<T: Real> Sweep<'_, T> {
             match self.target {
                 Target::Dot(_, lanes) if lanes < V::LANES => self.wide::<V, PARTIAL>(cpu),
                 Target::Dot(..) => self.wide::<V, WHOLE>(cpu),
+                _ if self.skew > 0 => self.tiles::<V, 2, 5, SKEWED>(cpu, self.vectors),
                 _ if planar => self.wide::<V, SPLAT>(cpu),
                 _ => {
                     self.tiles::<V, 6, 2, SPLAT>(cpu, pairs);
@@ -132,7 +140,7 @@ impl<T: Real> Sweep<'_, T> {
                         // SAFETY: the caller's promises, and `cpu` proves that the CPU has the instructions.
                         unsafe {
                             let sums = if self.steps.len() <= depth {
-                                self.tile::<V, ROWS, WIDTH, LOAD>(a, b, self.steps)
+                                self.tile::<V, ROWS, WIDTH, LOAD>(a, b, 0..self.steps.len())
                             } else {
                                 self.long_tile::<V, ROWS, WIDTH, LOAD>(a, b, depth)
                             };
@@ -144,40 +152,78 @@ impl<T: Real> Sweep<'_, T> {
         );
     }
 
+    /// The sums over a range of the steps.
     #[inline(always)]
     unsafe fn tile<V: Simd<Real = T>, const ROWS: usize, const WIDTH: usize, const LOAD: u8>(
         &self,
         a: [*const T; ROWS],
         b: [*const T; WIDTH],
-        steps: &[[usize; 2]],
+        steps: Range<usize>,
     ) -> [[V; WIDTH]; ROWS] {
+        // SAFETY: the caller's promises.
+        unsafe {
+            let mut sums = [[V::zero(); WIDTH]; ROWS];
+            if LOAD == SKEWED {
+                let [both, last] =
+                    [self.skew, self.steps.len() - self.skew].map(|at| at.clamp(steps.start, steps.end));
+                self.add::<V, ROWS, WIDTH, LOAD>(&mut sums, 0..1, a, b, steps.start..both);
+                self.add::<V, ROWS, WIDTH, LOAD>(&mut sums, 0..ROWS, a, b, both..last);
+                self.add::<V, ROWS, WIDTH, LOAD>(&mut sums, 1..ROWS, a, b, last..steps.end);
+            } else {
+                self.add::<V, ROWS, WIDTH, LOAD>(&mut sums, 0..ROWS, a, b, steps);
+            }
+            sums
+        }
+    }
+
+    /// Adds some steps to some rows of the sums. The shorter side of the tile is loaded first, and stays in registers.
+    #[inline(always)]
+    unsafe fn add<V: Simd<Real = T>, const ROWS: usize, const WIDTH: usize, const LOAD: u8>(
+        &self,
+        sums: &mut [[V; WIDTH]; ROWS],
+        rows: Range<usize>,
+        a: [*const T; ROWS],
+        b: [*const T; WIDTH],
+        steps: Range<usize>,
+    ) {
+        #[inline(always)]
+        unsafe fn load<V: Simd, const LOAD: u8>(from: *const V::Real, is_row: bool, count: usize) -> V {
+            // SAFETY: the caller's promise.
+            unsafe {
+                match LOAD {
+                    PARTIAL => V::load_first(from, count),
+                    SPLAT | SKEWED if is_row => V::splat(from.read()),
+                    _ => V::load(from),
+                }
+            }
+        }
         let count = if let Target::Dot(_, lanes) = self.target { lanes } else { V::LANES };
         // SAFETY: the caller promises that each step from each of these addresses is in bounds.
         unsafe {
-            let mut sums = [[V::zero(); WIDTH]; ROWS];
-            for &[i, j] in steps {
+            for &[i, j] in &self.steps[steps] {
                 let (mut x, mut y) = ([V::zero(); ROWS], [V::zero(); WIDTH]);
-                // The shorter side is loaded first and stays in registers.
-                for k in 0..ROWS * WIDTH {
-                    let (r, v) = if ROWS >= WIDTH { (k / WIDTH, k % WIDTH) } else { (k % ROWS, k / ROWS) };
-                    if r == 0 {
-                        y[v] = if LOAD == PARTIAL {
-                            V::load_first(b[v].add(j), count)
-                        } else {
-                            V::load(b[v].add(j))
-                        };
+                if ROWS > WIDTH {
+                    for v in 0..WIDTH {
+                        y[v] = load::<V, LOAD>(b[v].add(j), false, count);
                     }
-                    if v == 0 {
-                        x[r] = match LOAD {
-                            SPLAT => V::splat(a[r].add(i).read()),
-                            WHOLE => V::load(a[r].add(i)),
-                            _ => V::load_first(a[r].add(i), count),
-                        };
+                    for r in rows.clone() {
+                        x[r] = load::<V, LOAD>(a[r].add(i), true, count);
+                        for v in 0..WIDTH {
+                            sums[r][v] = sums[r][v].add_product(x[r], y[v]);
+                        }
                     }
-                    sums[r][v] = sums[r][v].add_product(x[r], y[v]);
+                } else {
+                    for r in rows.clone() {
+                        x[r] = load::<V, LOAD>(a[r].add(i), true, count);
+                    }
+                    for v in 0..WIDTH {
+                        y[v] = load::<V, LOAD>(b[v].add(j), false, count);
+                        for r in rows.clone() {
+                            sums[r][v] = sums[r][v].add_product(x[r], y[v]);
+                        }
+                    }
                 }
             }
-            sums
         }
     }
 
@@ -188,21 +234,23 @@ impl<T: Real> Sweep<'_, T> {
         b: [*const T; WIDTH],
         depth: usize,
     ) -> [[V; WIDTH]; ROWS] {
-        let (mut totals, len) = ([[[0.0; MAX_LANES]; WIDTH]; ROWS], ROWS * WIDTH * V::LANES);
-        let totals = &mut totals.as_flattened_mut().as_flattened_mut()[..len];
-        // SAFETY: the caller's promises, and a vector is laid out as an array of its lanes.
+        let mut totals = [[[0.0; MAX_LANES]; WIDTH]; ROWS];
+        // SAFETY: the caller's promises, and there is a total for each lane.
         unsafe {
-            let mut sums = [[V::zero(); WIDTH]; ROWS];
-            for steps in self.steps.chunks(depth) {
-                sums = self.tile::<V, ROWS, WIDTH, LOAD>(a, b, steps);
-                // Opaque, so that the loop below is vectorised from memory and not lane by lane.
-                let lanes = std::hint::black_box(sums.as_ptr()).cast::<T>();
-                for (e, total) in totals.iter_mut().enumerate() {
-                    *total += lanes.add(e).read().widen();
+            for first in (0..self.steps.len()).step_by(depth) {
+                let sums =
+                    self.tile::<V, ROWS, WIDTH, LOAD>(a, b, first..self.steps.len().min(first + depth));
+                for r in 0..ROWS {
+                    for v in 0..WIDTH {
+                        sums[r][v].add_to_totals(totals[r][v].as_mut_ptr());
+                    }
                 }
             }
-            for (e, &total) in totals.iter().enumerate() {
-                sums.as_mut_ptr().cast::<T>().add(e).write(T::narrow(total));
+            let mut sums = [[V::zero(); WIDTH]; ROWS];
+            for r in 0..ROWS {
+                for v in 0..WIDTH {
+                    sums[r][v] = V::narrowed(totals[r][v].as_ptr());
+                }
             }
             sums
         }
@@ -242,9 +290,7 @@ impl<T: Real> Sweep<'_, T> {
                             }
                         }
                         Target::Add(totals) if vector.lanes == V::LANES => {
-                            for l in 0..V::LANES {
-                                *totals.first.add(at + l) += lanes[l].widen();
-                            }
+                            sum.add_to_totals(totals.first.add(at))
                         }
                         Target::Add(totals) => {
                             for l in 0..vector.lanes.min(V::LANES) {

@@ -2,14 +2,23 @@
 //!
 //! The columns are scaled to about unit length, so that their scales do not matter to the rank, and the longest
 //! remainder goes next. The largest element of that column is brought to the top, which keeps small rows accurate
-//! (Powell and Reid, 1969). Sums are pairwise, so that rounding does not grow with the number of rows.
+//! (Powell and Reid, 1969). Sums are compensated, so that rounding does not grow with the number of rows.
+//!
+//! Pivots come from a panel of the longest columns while they are not much shorter than the others were, so that the
+//! others are read once for each panel and not for each step.
+
+use std::ops::Range;
 
 use super::{binade, largest, stored_index};
 use crate::cpu::Cpu;
 use crate::matmul::Simd;
 
-/// The most terms that are added without halving.
-const RUN: usize = 256;
+/// The most terms that are added without compensation.
+const RUN: usize = 512;
+/// The most columns of a panel.
+const PANEL: usize = 16;
+/// How many times longer than a pivot a column outside the panel may be.
+const SLACK: f64 = 8.0;
 
 /// What is kept for each column beside its elements.
 #[derive(Clone, Copy)]
@@ -39,15 +48,20 @@ pub(super) fn len(rows: usize, columns: usize) -> usize {
     rows.saturating_add(NOTES).saturating_mul(columns)
 }
 
+/// The sum of the products of two slices of one length. The sums of runs are added with Kahan's compensation.
 fn dot<V: Simd<Real = f64>>(cpu: Cpu<V>, x: &[f64], y: &[f64]) -> f64 {
-    if x.len() <= RUN {
-        return cpu.vectorised(
-            #[inline(always)]
-            || cpu.dot(x, y),
-        );
-    }
-    let at = (x.len() / 2).next_multiple_of(RUN);
-    dot(cpu, &x[..at], &y[..at]) + dot(cpu, &x[at..], &y[at..])
+    cpu.vectorised(
+        #[inline(always)]
+        || {
+            let (mut sum, mut excess) = (0.0, 0.0);
+            for (x, y) in x.chunks(RUN).zip(y.chunks(RUN)) {
+                let term = cpu.dot(x, y) - excess;
+                let next = sum + term;
+                (sum, excess) = (next, if next.is_finite() { (next - sum) - term } else { 0.0 });
+            }
+            sum
+        },
+    )
 }
 
 fn subtract<V: Simd<Real = f64>>(cpu: Cpu<V>, y: &mut [f64], scale: f64, x: &[f64]) {
@@ -94,9 +108,7 @@ impl<'a> Householder<&'a mut [f64]> {
         }
         let mut factors = Householder { rows, columns, rank: 0, storage };
         let tolerance = |steps: usize| noise * (steps as f64).sqrt();
-        while factors.rank < rows.min(columns) && factors.step(cpu, tolerance(factors.rank + 1)) {
-            factors.rank += 1;
-        }
+        while factors.rank < rows.min(columns) && factors.reflect_panel(cpu, tolerance) {}
         let rank = factors.rank;
         let (basis, dependent) = factors.storage.split_at_mut(len(rows, rank));
         let basis = Householder { rows, columns: rank, rank, storage: &*basis };
@@ -108,20 +120,45 @@ impl<'a> Householder<&'a mut [f64]> {
         factors
     }
 
-    /// Reflects the next column, unless none is independent.
-    fn step<V: Simd<Real = f64>>(&mut self, cpu: Cpu<V>, tolerance: f64) -> bool {
-        let (rows, step, height) = (self.rows, self.rank, self.rows + NOTES);
-        let remainder = |j: usize| self.storage[j * height + rows + Note::Tau as usize];
+    fn remainder(&self, j: usize) -> f64 {
+        self.note(j, Note::Tau)
+    }
+
+    /// Exchanges the first of these columns with the one that has the longest remainder.
+    fn bring_forward(&mut self, columns: Range<usize>) {
+        let first = columns.start;
         let next =
-            (step..self.columns).fold(step, |best, j| if remainder(j) > remainder(best) { j } else { best });
-        let size = remainder(next);
-        if size == 0.0 {
-            return false;
+            columns.fold(first, |best, j| if self.remainder(j) > self.remainder(best) { j } else { best });
+        if next != first {
+            let (before, rest) = self.storage.split_at_mut(len(self.rows, next));
+            before[len(self.rows, first)..len(self.rows, first + 1)]
+                .swap_with_slice(&mut rest[..len(self.rows, 1)]);
         }
-        let (column, later) = self.storage[step * height..].split_at_mut(height);
-        if next != step {
-            column.swap_with_slice(&mut later[(next - step - 1) * height..][..height]);
+    }
+
+    /// Reflects some columns, and returns whether any was independent.
+    fn reflect_panel<V: Simd<Real = f64>>(&mut self, cpu: Cpu<V>, tolerance: impl Fn(usize) -> f64) -> bool {
+        let (start, end) = (self.rank, self.columns.min(self.rank + PANEL));
+        if end < self.columns {
+            (start..end).for_each(|j| self.bring_forward(j..self.columns));
         }
+        let least = (end..self.columns).map(|j| self.remainder(j)).fold(0.0, f64::max) / SLACK;
+        for step in start..end.min(self.rows) {
+            self.bring_forward(step..end);
+            if self.remainder(step) <= least {
+                break;
+            }
+            self.make_reflection();
+            self.update(cpu, step, step + 1..end, tolerance(self.rank));
+        }
+        self.update(cpu, start, end..self.columns, tolerance(self.rank));
+        self.rank > start
+    }
+
+    /// Makes the next column a part of `R`.
+    fn make_reflection(&mut self) {
+        let (rows, step, size) = (self.rows, self.rank, self.remainder(self.rank));
+        let column = &mut self.storage[len(rows, step)..];
         let top = step + largest(&column[step..rows]);
         column.swap(step, top);
         let (head, diagonal) = (column[step], -size.copysign(column[step]));
@@ -129,18 +166,30 @@ impl<'a> Householder<&'a mut [f64]> {
         column[step] = diagonal;
         column[rows + Note::Tau as usize] = (diagonal - head) / diagonal;
         column[rows + Note::Exchange as usize] = top as f64;
-        for other in later.chunks_exact_mut(height) {
-            let (x, notes) = other.split_at_mut(rows);
-            x.swap(step, top);
-            reflect(cpu, column, step, x);
-            let mut size = length(cpu, &x[step + 1..]);
+        self.rank += 1;
+    }
+
+    /// Applies the reflections from `first` on to later `columns`, and measures what remains of those.
+    fn update<V: Simd<Real = f64>>(
+        &mut self,
+        cpu: Cpu<V>,
+        first: usize,
+        columns: Range<usize>,
+        tolerance: f64,
+    ) {
+        let (rows, rank) = (self.rows, self.rank);
+        let (done, later) = self.storage[..len(rows, columns.end)].split_at_mut(len(rows, columns.start));
+        let done = Householder { rows, columns: rank, rank, storage: &*done };
+        for column in later.chunks_exact_mut(len(rows, 1)) {
+            let (x, notes) = column.split_at_mut(rows);
+            done.reflect_from(cpu, first, x);
+            let mut size = length(cpu, &x[rank..]);
             if size <= tolerance {
-                x[step + 1..].fill(0.0);
+                x[rank..].fill(0.0);
                 size = 0.0;
             }
             notes[Note::Tau as usize] = size;
         }
-        true
     }
 }
 
@@ -172,12 +221,17 @@ impl<S: AsRef<[f64]>> Householder<S> {
         }
     }
 
-    /// Replaces the first `rank` of the `rows` elements of `x` by `R⁻¹ Qᵀ x`.
-    pub fn project<V: Simd<Real = f64>>(&self, cpu: Cpu<V>, x: &mut [f64]) {
-        for j in 0..self.rank {
+    /// Applies the exchanges and reflections from `first` on.
+    fn reflect_from<V: Simd<Real = f64>>(&self, cpu: Cpu<V>, first: usize, x: &mut [f64]) {
+        for j in first..self.rank {
             x.swap(j, stored_index(self.note(j, Note::Exchange), self.rows));
             reflect(cpu, self.column(j), j, x);
         }
+    }
+
+    /// Replaces the first `rank` of the `rows` elements of `x` by `R⁻¹ Qᵀ x`.
+    pub fn project<V: Simd<Real = f64>>(&self, cpu: Cpu<V>, x: &mut [f64]) {
+        self.reflect_from(cpu, 0, x);
         self.divide(cpu, x);
     }
 

@@ -123,7 +123,9 @@ fn a_zero_column_and_equal_rows_are_singular_at_every_size() {
 #[test]
 fn least_squares_applies_the_pseudo_inverse_at_every_rank() {
     let sizes = [(1, 1, 1), (3, 3, 3), (9, 2, 2), (2, 9, 2), (50, 30, 30), (600, 7, 7), (4, 3, 0), (3, 3, 2)];
-    for (m, n, rank) in sizes.into_iter().chain([(40, 9, 4), (9, 40, 4), (30, 30, 29)]) {
+    for (m, n, rank) in
+        sizes.into_iter().chain([(40, 9, 4), (9, 40, 4), (30, 30, 29), (70, 50, 37), (37, 90, 20)])
+    {
         let a = times(m, rank, n, &noise(m * rank, 5), &noise(rank * n, 6));
         let eye = |n: usize| matrix(n, n, |i, j| f64::from(i == j));
         let inverse = lstsq(false, m, &a, &eye(m));
@@ -146,6 +148,20 @@ fn the_rank_depends_on_neither_scales_nor_the_number_of_rows() {
         let a = matrix(m, 3, |i, j| [1e11, 3e11, 1e-12 * t[i]][j]);
         let x = lstsq(false, m, &a, &matrix(m, 1, |i, _| 1.0 + 2.0 * t[i]));
         assert_close(&[x[0] * 1e12, x[1] * 1e12, x[2] * 1e-12], &[1.0, 3.0, 2.0]);
+    }
+}
+
+/// An intercept beside an indicator for every group, whose sums of equal terms round the worst.
+#[test]
+fn indicators_that_add_up_to_the_intercept_are_dependent() {
+    for (m, groups) in [(60, 3), (400_000, 3), (30_000, 40)] {
+        let a = matrix(m, groups + 1, |i, j| f64::from(j == groups || i % groups == j));
+        let x = lstsq(false, m, &a, &matrix(m, 1, |i, _| (i % groups) as f64));
+        let intercept = (groups * (groups - 1) / 2) as f64 / (groups + 1) as f64;
+        assert_close(
+            &x,
+            &matrix(groups + 1, 1, |j, _| if j == groups { intercept } else { j as f64 - intercept }),
+        );
     }
 }
 

@@ -62,10 +62,10 @@ impl<'a> Triangle<'a> {
             return cpu.vectorised(
                 #[inline(always)]
                 || {
-                    let done = self.substitute_columns::<V, 32>(cpu, b, 0);
-                    let done = self.substitute_columns::<V, 12>(cpu, b, done);
-                    let done = self.substitute_columns::<V, 4>(cpu, b, done);
-                    self.substitute_columns::<V, 1>(cpu, b, done);
+                    let done = self.substitute_columns::<V, 8>(cpu, b, 0);
+                    let done = self.substitute_columns::<V, 3>(cpu, b, done);
+                    let done = self.substitute_columns::<V, 1>(cpu, b, done);
+                    self.substitute_rest(cpu, b, done);
                 },
             );
         }
@@ -86,7 +86,7 @@ impl<'a> Triangle<'a> {
         if self.lower { step } else { self.matrix.rows() - 1 - step }
     }
 
-    /// Solves for as many groups of `WIDTH` columns as follow `first`, in registers. Returns the next column.
+    /// Solves for as many groups of `WIDTH` vectors as follow `first`, in registers. Returns the next column.
     #[inline(always)]
     fn substitute_columns<V: Simd<Real = f64>, const WIDTH: usize>(
         self,
@@ -94,26 +94,40 @@ impl<'a> Triangle<'a> {
         b: &mut ViewMut<'_>,
         mut first: usize,
     ) -> usize {
-        while first + WIDTH <= b.columns() {
+        while first + WIDTH * V::LANES <= b.columns() {
             for step in 0..b.rows() {
                 let i = self.row_at(step);
-                let mut row = [0.0; WIDTH];
-                row.copy_from_slice(&b.row(i)[first..][..WIDTH]);
+                let mut row = cpu.load::<WIDTH>(&b.row(i)[first..]);
                 for earlier in 0..step {
                     let j = self.row_at(earlier);
-                    cpu.subtract(&mut row, self.matrix.get(i, j), &b.row(j)[first..][..WIDTH]);
+                    cpu.subtract_vectors(&mut row, self.matrix.get(i, j), &b.row(j)[first..]);
                 }
-                if !self.unit {
-                    let diagonal = self.matrix.get(i, i);
-                    for x in &mut row {
-                        *x /= diagonal;
-                    }
-                }
-                b.row(i)[first..][..WIDTH].copy_from_slice(&row);
+                cpu.store(row, self.divisor(i), &mut b.row(i)[first..]);
             }
-            first += WIDTH;
+            first += WIDTH * V::LANES;
         }
         first
+    }
+
+    /// The same for the columns that do not fill a vector.
+    #[inline(always)]
+    fn substitute_rest<V: Simd<Real = f64>>(self, cpu: Cpu<V>, b: &mut ViewMut<'_>, first: usize) {
+        for step in 0..b.rows() {
+            let i = self.row_at(step);
+            for column in first..b.columns() {
+                let mut x = b.row(i)[column];
+                for earlier in 0..step {
+                    let j = self.row_at(earlier);
+                    x = cpu.less(x, self.matrix.get(i, j), b.row(j)[column]);
+                }
+                b.row(i)[column] = self.divisor(i).map_or(x, |divisor| x / divisor);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn divisor(self, i: usize) -> Option<f64> {
+        (!self.unit).then(|| self.matrix.get(i, i))
     }
 
     /// One right-hand side, going along the matrix as it lies in memory.

@@ -18,7 +18,7 @@ static MASKS: [i32; 16] = [-1, -1, -1, -1, -1, -1, -1, -1, 0, 0, 0, 0, 0, 0, 0, 
 
 /// The methods of [`Simd`] that are one instruction.
 macro_rules! instructions {
-    ($real:ty, $splat:ident, $load:ident, $mask_load:ident, $store:ident, $add:ident, $fma:ident) => {
+    ($real:ty, $splat:ident, $load:ident, $mask_load:ident, $store:ident, $add:ident, $div:ident, $fma:ident) => {
         type Real = $real;
         const LANES: usize = 32 / size_of::<$real>();
         const FUSED: bool = true;
@@ -60,6 +60,11 @@ macro_rules! instructions {
             Self(unsafe { $add(self.0, other.0) })
         }
         #[inline(always)]
+        unsafe fn div(self, other: Self) -> Self {
+            // SAFETY: the caller's promise.
+            Self(unsafe { $div(self.0, other.0) })
+        }
+        #[inline(always)]
         unsafe fn add_product(self, a: Self, b: Self) -> Self {
             // SAFETY: the caller's promise.
             Self(unsafe { $fma(a.0, b.0, self.0) })
@@ -75,8 +80,28 @@ impl Simd for Single {
         _mm256_maskload_ps,
         _mm256_storeu_ps,
         _mm256_add_ps,
+        _mm256_div_ps,
         _mm256_fmadd_ps
     );
+
+    #[inline(always)]
+    unsafe fn add_to_totals(self, totals: *mut f64) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            Double(_mm256_cvtps_pd(_mm256_castps256_ps128(self.0))).add_to_totals(totals);
+            Double(_mm256_cvtps_pd(_mm256_extractf128_ps::<1>(self.0)))
+                .add_to_totals(totals.add(Double::LANES));
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn narrowed(totals: *const f64) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (low, high) = (_mm256_loadu_pd(totals), _mm256_loadu_pd(totals.add(Double::LANES)));
+            Self(_mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low)))
+        }
+    }
 
     #[inline(always)]
     unsafe fn sums(r: &[Self]) -> Self {
@@ -116,8 +141,21 @@ impl Simd for Double {
         _mm256_maskload_pd,
         _mm256_storeu_pd,
         _mm256_add_pd,
+        _mm256_div_pd,
         _mm256_fmadd_pd
     );
+
+    #[inline(always)]
+    unsafe fn add_to_totals(self, totals: *mut f64) {
+        // SAFETY: the caller's promise.
+        unsafe { Self::load(totals).add(self).store(totals) }
+    }
+
+    #[inline(always)]
+    unsafe fn narrowed(totals: *const f64) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::load(totals) }
+    }
 
     #[inline(always)]
     unsafe fn sums(r: &[Self]) -> Self {

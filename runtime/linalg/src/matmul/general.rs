@@ -35,15 +35,21 @@ pub(super) fn cost<T>(p: &Problem<T>, lanes: usize) -> f64 {
     arithmetic + packing + scattering
 }
 
-/// How many terms to add in registers at a time: fewer if the sums are `long`, for accuracy, or if that keeps
-/// the rows of both factors of a narrow `aᵀ b` in the first cache.
+/// How many terms to add in registers at a time, so that the passes over `c` are about equal.
 pub(super) fn depth<T>(p: &Problem<T>, long: bool) -> usize {
-    let row_bytes = p.m.saturating_add(p.n).saturating_mul(size_of::<T>());
-    match size_of::<T>() {
-        _ if p.a.column != 1 && (160..=512).contains(&row_bytes) => 48,
-        4 if !long => 256,
+    let (size, by_columns) = (size_of::<T>(), p.a.column != 1);
+    // Few rows of both factors of a narrow `aᵀ b` fit the first cache.
+    let narrow = by_columns && (160..=512).contains(&p.m.saturating_add(p.n).saturating_mul(size));
+    // A large factor that meets a thin one is read as a stream for each term, and few streams can be prefetched.
+    let streams =
+        |wide: usize, thin: usize| thin <= 3 * STRIP && wide.saturating_mul(p.k) > 2 * BLOCK_BYTES / size;
+    let most = match size {
+        _ if narrow || by_columns && streams(p.m, p.n) || p.b.column == 1 && streams(p.n, p.m) => 48,
+        // A long sum is more accurate in shorter parts, and a packed strip of `a` must fit the first cache.
+        4 if !long && !by_columns => 288,
         _ => 128,
-    }
+    };
+    p.k.div_ceil(p.k.div_ceil(most))
 }
 
 /// Computes `p`, adding `depth` terms in registers at a time. `depth` vectors of three fit the smaller buffer.

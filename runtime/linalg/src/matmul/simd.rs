@@ -27,6 +27,11 @@ pub(crate) trait Simd: Copy {
     unsafe fn load_first(from: *const Self::Real, count: usize) -> Self;
     unsafe fn store(self, to: *mut Self::Real);
     unsafe fn add(self, other: Self) -> Self;
+    unsafe fn div(self, other: Self) -> Self;
+    /// Adds each lane to its own total.
+    unsafe fn add_to_totals(self, totals: *mut f64);
+    /// The totals, rounded.
+    unsafe fn narrowed(totals: *const f64) -> Self;
     /// `self + a * b`, fused where the CPU can.
     unsafe fn add_product(self, a: Self, b: Self) -> Self;
     /// Lane `i` is the sum of the lanes of `rows[i]`, in an order that is the same for every `i`.
@@ -88,6 +93,20 @@ impl<T: Real, const LANES: usize> Simd for Portable<T, LANES> {
     #[inline(always)]
     unsafe fn add(self, other: Self) -> Self {
         Self(from_fn(|i| self.0[i] + other.0[i]))
+    }
+    #[inline(always)]
+    unsafe fn div(self, other: Self) -> Self {
+        Self(from_fn(|i| self.0[i] / other.0[i]))
+    }
+    #[inline(always)]
+    unsafe fn add_to_totals(self, totals: *mut f64) {
+        // SAFETY: the caller's promise.
+        (0..LANES).for_each(|i| unsafe { *totals.add(i) += self.0[i].widen() });
+    }
+    #[inline(always)]
+    unsafe fn narrowed(totals: *const f64) -> Self {
+        // SAFETY: the caller's promise.
+        Self(from_fn(|i| T::narrow(unsafe { totals.add(i).read() })))
     }
     #[inline(always)]
     unsafe fn add_product(self, a: Self, b: Self) -> Self {
