@@ -5,7 +5,7 @@ use gradlift_trace::graph::{Binary, Scalar};
 use crate::frame::{Cause, Frame, Report};
 
 /// An array routine, as [`gradlift_runtime::math::Routine`] describes it.
-type ArrayRoutine = unsafe extern "C" fn(usize, *const u8, *const u8, *mut u8, *mut u8);
+pub type ArrayRoutine = unsafe extern "C" fn(usize, *const u8, *const u8, *mut u8, *mut u8);
 
 /// On x86-64 these take the System V convention on every system, so that the assembler needs to know no other.
 macro_rules! helpers {

@@ -1,7 +1,6 @@
 //! The machine that code is made for. Every stage reads what it needs to know of the CPU from here.
 
 use gradlift_runtime::math::Isa;
-use gradlift_trace::graph::{Elem, Func};
 
 use crate::backend::{cranelift, x86};
 
@@ -60,7 +59,7 @@ impl Target {
     }
 
     pub(crate) fn with_vector_bytes(self, vector_bytes: usize) -> Target {
-        let unrolled_instructions = if vector_bytes > Target::NARROW_BYTES { 600 } else { 32 };
+        let unrolled_instructions = if vector_bytes > Target::NARROW_BYTES { 800 } else { 32 };
         Target { vector_bytes, unrolled_instructions, ..self }
     }
 
@@ -77,14 +76,6 @@ impl Target {
     pub(crate) fn tile_rows(self) -> Option<usize> {
         const VECTORS: usize = 8;
         (self.vector_bytes > 0).then_some(VECTORS * self.vector_bytes / size_of::<f64>())
-    }
-
-    /// Whether a function of this many points goes into the loop around it, and not to an array routine.
-    pub(crate) fn inlines(self, func: Func, elem: Elem, points: usize) -> bool {
-        let _ = points;
-        let most: usize = std::env::var("INLINE").map_or(40, |text| text.parse().unwrap());
-        let is_short = |recipe: &gradlift_runtime::math::recipe::Recipe| recipe.instructions() <= most;
-        !self.is_narrow() && func.recipe(elem == Elem::F32).is_some_and(is_short)
     }
 
     /// A text that differs between targets whose code is not interchangeable.

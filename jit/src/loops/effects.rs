@@ -1,6 +1,6 @@
 //! What a step reads and writes, for the passes that reorder steps or plan their memory.
 
-use super::{Access, Atom, Expr, Mode, Nest, Place, Program, Reg, Step};
+use super::{Access, Atom, Expr, Mode, Nest, Place, Program, Reg, Step, Store};
 
 /// How a step touches a place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,6 +133,12 @@ impl Step {
     pub fn overwrites(&self, place: &Place) -> bool {
         let Step::Nest(nest) = self else { return false };
         nest.stores.iter().any(|store| store.mode == Mode::Set && store.access.place == *place)
+    }
+
+    /// Whether this very place is one that a nest adds to.
+    pub fn adds_to(&self, place: &Place) -> bool {
+        let adds = |store: &Store| store.mode == Mode::Add && std::ptr::eq(&store.access.place, place);
+        self.as_nest().is_some_and(|nest| nest.stores.iter().any(adds))
     }
 
     /// About how many instructions the step compiles to.

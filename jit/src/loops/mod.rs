@@ -202,11 +202,21 @@ impl Calc {
         }
     }
 
+    /// About how many cycles it takes to give a result of this type.
+    pub fn latency(self, elem: Elem) -> usize {
+        match self {
+            Calc::Unary(Unary::Sqrt) => 20,
+            Calc::Binary(Binary::Div) => 14,
+            Calc::Binary(Binary::Add | Binary::Sub | Binary::Mul) | Calc::Cast if elem.is_float() => 4,
+            Calc::Math(_) | Calc::Divide(_) => 2 * self.instructions(),
+            _ => self.instructions(),
+        }
+    }
+
     /// About how many registers it needs besides that of its result.
     pub fn temporaries(self) -> usize {
         match self {
-            Calc::Math(_) => std::env::var("TEMPS").map_or(2, |text| text.parse().unwrap()),
-            Calc::Divide(_) | Calc::Index { .. } => 2,
+            Calc::Math(_) | Calc::Divide(_) | Calc::Index { .. } => 2,
             Calc::Unary(_) | Calc::Binary(_) | Calc::Select | Calc::Cast => 0,
         }
     }
@@ -257,7 +267,7 @@ pub struct Nest {
     pub stores: Vec<Store>,
     /// An axis along which a point reads what the point before it stored.
     pub recurrence: Option<usize>,
-    /// Whether it only starts or finishes the totals of a band.
+    /// Whether it only starts or finishes the accumulators of a band.
     pub auxiliary: bool,
 }
 

@@ -137,8 +137,9 @@ pub enum Form {
     Cond(Arc<Cond>),
 }
 
+/// What a value is, and its type.
 #[derive(Clone, Debug)]
-pub struct Value {
+pub struct Definition {
     pub kind: Kind,
     pub elem: Elem,
     pub domain: Domain,
@@ -146,7 +147,7 @@ pub struct Value {
 
 /// The values of a region.
 pub struct Flow {
-    values: Vec<Value>,
+    values: Vec<Definition>,
     shapes: Vec<Shape>,
     domains: HashMap<Shape, Domain>,
 }
@@ -158,9 +159,9 @@ impl Default for Flow {
 }
 
 impl std::ops::Index<Val> for Flow {
-    type Output = Value;
+    type Output = Definition;
 
-    fn index(&self, val: Val) -> &Value {
+    fn index(&self, val: Val) -> &Definition {
         &self.values[val.index()]
     }
 }
@@ -182,7 +183,7 @@ impl Flow {
                 Domain(self.shapes.len() as u32 - 1)
             }),
         };
-        self.values.push(Value { kind, elem, domain });
+        self.values.push(Definition { kind, elem, domain });
         Val(self.values.len() as u32 - 1)
     }
 

@@ -3,10 +3,13 @@
 
 mod control;
 pub mod flow;
+mod inlining;
 mod layout;
 mod memory;
 mod merged;
 mod ops;
+mod print;
+mod verify;
 mod views;
 
 use std::cell::OnceCell;
@@ -17,6 +20,7 @@ use hashbrown::HashMap;
 
 use crate::loops::{Affine, Atom, Buf, Calc, Home, Mode, Program, Strides, dense_strides};
 use flow::{Flow, Kind, Source, Val, View};
+use inlining::Inlining;
 pub(crate) use layout::ROW_BYTES;
 use merged::Unmerged;
 
@@ -84,6 +88,7 @@ struct Lowering<'a> {
     unmerged: HashMap<Id, Unmerged>,
     /// How many times each node is used, once that is asked.
     uses: OnceCell<Vec<u32>>,
+    inlining: OnceCell<Inlining>,
 }
 
 /// The flow of a graph whose inputs are at `inputs` and whose outputs go to `dests`.
@@ -101,6 +106,7 @@ pub fn lower(program: &mut Program, graph: &Graph, inputs: &[Binding], dests: &[
         offsets: HashMap::new(),
         unmerged: HashMap::new(),
         uses: OnceCell::new(),
+        inlining: OnceCell::new(),
     };
     for id in graph.ids() {
         let range = match graph.node(id).op {
@@ -117,6 +123,9 @@ pub fn lower(program: &mut Program, graph: &Graph, inputs: &[Binding], dests: &[
         });
     }
     let results = pass.outputs(dests);
+    if cfg!(debug_assertions) {
+        verify::verify(&pass.flow).unwrap_or_else(|problem| panic!("{problem}"));
+    }
     Region { flow: pass.flow, effects: pass.effects, results }
 }
 

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::Lowering;
 use super::flow::{Indexed, Kind, Multiplication, Val, View};
+use super::inlining::Inlining;
 use super::merged::Unmerged;
 use super::views::{Order, extents, strides_in};
 use crate::loops::{Calc, Mode, Strides, dense_strides};
@@ -46,7 +47,8 @@ impl Lowering<'_> {
     pub(super) fn math(&mut self, func: Func, args: &[Id], ty: &Type) -> View {
         let (views, order) = self.varying(args.iter().map(|&arg| self.view(arg)).collect(), &ty.shape);
         let domain = Type { elem: ty.elem, shape: extents(&ty.shape, &order) };
-        if !order.is_empty() && self.program.target.inlines(func, ty.elem, domain.count()) {
+        let inlining = || self.inlining.get_or_init(|| Inlining::new(self.graph, self.program.target));
+        if !order.is_empty() && inlining().inlines(func, ty.elem, domain.count()) {
             return self.calc(Calc::Math(func), args, ty);
         }
         let kind = match order[..] {

@@ -1,7 +1,8 @@
 //! Gathers steps that share a long axis into bands.
 //!
 //! A step may join a band if, for each buffer that it shares with a member and that either writes, both touch
-//! only row `i` of the buffer at position `i` of the axis. Steps in between move before the band if they can,
+//! only row `i` of the buffer at position `i` of the axis, or both only scatter sums into it.
+//! Steps in between move before the band if they can,
 //! and after it otherwise. This one rule tiles math routines with the arithmetic around them, fuses a row's
 //! reduction with its use, and lets `x @ w` and the gradient's `x.T @ g` read `x` once.
 
@@ -55,6 +56,8 @@ struct Touch {
     writes: bool,
     /// The length of its rows, if they all go row by row alike.
     row: Option<usize>,
+    /// Whether they only scatter sums into it, which may come in any order.
+    only_adds: bool,
 }
 
 /// All that some steps touch.
@@ -73,7 +76,9 @@ impl Footprint {
             Effect::Defines(reg) => drop(footprint.defines.insert(reg)),
             Effect::Memory { place, how, indexed } => {
                 let row = axis.filter(|_| !indexed).and_then(|axis| row_length(place, step.domain(), axis));
-                footprint.touch(program.owner(place.buf), Touch { writes: how == Use::Write, row });
+                let only_adds = indexed && axis.is_some() && step.adds_to(place);
+                footprint
+                    .touch(program.owner(place.buf), Touch { writes: how == Use::Write, row, only_adds });
             }
         });
         footprint
@@ -81,7 +86,8 @@ impl Footprint {
 
     fn touch(&mut self, buf: Buf, new: Touch) {
         let old = self.buffers.entry(buf).or_insert(new);
-        *old = Touch { writes: old.writes || new.writes, row: old.row.filter(|_| old.row == new.row) };
+        let row = old.row.filter(|_| old.row == new.row);
+        *old = Touch { writes: old.writes || new.writes, row, only_adds: old.only_adds && new.only_adds };
     }
 
     fn absorb(&mut self, other: Footprint) {
@@ -100,7 +106,8 @@ impl Footprint {
     }
 
     fn admits(&self, later: &Footprint) -> bool {
-        self.conflicts(later).all(|(old, new)| old.row.is_some() && old.row == new.row)
+        self.conflicts(later)
+            .all(|(old, new)| old.row.is_some() && old.row == new.row || old.only_adds && new.only_adds)
     }
 }
 

@@ -35,9 +35,11 @@ struct Rows {
 pub fn divide(program: &mut Program, mut members: Vec<Step>, extent: usize, uses: &[usize]) -> Vec<Step> {
     let buffers = rows_by_buffer(program, &members, extent);
     let block = block_rows(program, &members, &buffers, extent);
-    let total_len =
-        totals(&mut members, program, false).iter().map(|(place, _)| program.buffer(place.buf).len).sum();
-    let chunk_rows = chunk_rows(&members, extent, block, total_len);
+    let accumulated = accumulators(&mut members, program, false)
+        .iter()
+        .map(|(place, _)| program.buffer(place.buf).len)
+        .sum();
+    let chunk_rows = chunk_rows(&members, extent, block, accumulated);
     // Products alone block their work themselves.
     let alone = members.len() == 1 || members.iter().all(|step| matches!(step, Step::Product(_)));
     if chunk_rows.is_none() && (alone || extent <= block + block / 2) {
@@ -58,10 +60,10 @@ pub fn divide(program: &mut Program, mut members: Vec<Step>, extent: usize, uses
         setup: Vec::new(),
     });
     let (mut before, mut after) = (Vec::new(), Vec::new());
-    let sums: Vec<(&mut Place, Reduction)> = totals(&mut members, program, true);
+    let sums: Vec<(&mut Place, Reduction)> = accumulators(&mut members, program, true);
     for (place, kind) in sums {
         match &mut chunks {
-            Some(chunks) => after.push(split_total(program, place, kind, chunks)),
+            Some(chunks) => after.push(split_accumulator(program, place, kind, chunks)),
             None => before.push(fill(program, place.buf, kind)),
         }
     }
@@ -106,8 +108,8 @@ fn block_rows(program: &Program, members: &[Step], buffers: &BTreeMap<Buf, Rows>
     }
 }
 
-/// The rows of each chunk, if the blocks are independent but for `totals` elements, and worth sharing.
-fn chunk_rows(members: &[Step], extent: usize, block: usize, totals: usize) -> Option<usize> {
+/// The rows of each chunk, if the blocks are independent but for `accumulated` elements, and worth sharing.
+fn chunk_rows(members: &[Step], extent: usize, block: usize, accumulated: usize) -> Option<usize> {
     let mut cycles: usize = 0;
     for step in members {
         let eighths = match step {
@@ -130,16 +132,20 @@ fn chunk_rows(members: &[Step], extent: usize, block: usize, totals: usize) -> O
         };
         cycles = cycles.saturating_add(points(step.domain()).saturating_mul(eighths) / 8);
     }
-    let affordable = cycles / CHUNK_CYCLES.max(totals.saturating_mul(32));
-    let most = (PARTIALS / totals.max(1)).clamp(LEAST_CHUNKS + 2, MOST_CHUNKS);
+    let affordable = cycles / CHUNK_CYCLES.max(accumulated.saturating_mul(32));
+    let most = (PARTIALS / accumulated.max(1)).clamp(LEAST_CHUNKS + 2, MOST_CHUNKS);
     let rows = extent.div_ceil(affordable.clamp(1, most)).next_multiple_of(block);
     (affordable >= LEAST_CHUNKS && rows < extent).then_some(rows)
 }
 
 /// The places into which the members reduce along the band's axis. With `resume`, the members are changed to
 /// continue from what those places hold.
-fn totals<'s>(members: &'s mut [Step], program: &Program, resume: bool) -> Vec<(&'s mut Place, Reduction)> {
-    let mut totals = Vec::new();
+fn accumulators<'s>(
+    members: &'s mut [Step],
+    program: &Program,
+    resume: bool,
+) -> Vec<(&'s mut Place, Reduction)> {
+    let mut places = Vec::new();
     for step in members {
         let axis = band_axis(step, program).expect("a member has a band axis");
         match step {
@@ -147,18 +153,18 @@ fn totals<'s>(members: &'s mut [Step], program: &Program, resume: bool) -> Vec<(
                 for store in nest.stores.iter_mut().filter(|store| store.access.place.at.strides[axis] == 0) {
                     if let Mode::Reduce { kind, fresh } = &mut store.mode {
                         *fresh &= !resume;
-                        totals.push((&mut store.access.place, *kind));
+                        places.push((&mut store.access.place, *kind));
                     }
                 }
             }
             Step::Product(product) if product.c.at.strides[axis] == 0 => {
                 product.accumulate |= resume;
-                totals.push((&mut product.c, Reduction::Sum));
+                places.push((&mut product.c, Reduction::Sum));
             }
             _ => {}
         }
     }
-    totals
+    places
 }
 
 fn fill(program: &Program, buf: Buf, kind: Reduction) -> Step {
@@ -170,9 +176,14 @@ fn fill(program: &Program, buf: Buf, kind: Reduction) -> Step {
     }))
 }
 
-/// Gives each chunk a partial result of its own in place of `total`, and returns the step that combines them.
-fn split_total(program: &mut Program, total: &mut Place, kind: Reduction, chunks: &mut Chunks) -> Step {
-    let (len, elem) = (program.buffer(total.buf).len, program.buffer(total.buf).elem);
+/// Gives each chunk a partial result of its own in place of `accumulator`, and returns the step that combines them.
+fn split_accumulator(
+    program: &mut Program,
+    accumulator: &mut Place,
+    kind: Reduction,
+    chunks: &mut Chunks,
+) -> Step {
+    let (len, elem) = (program.buffer(accumulator.buf).len, program.buffer(accumulator.buf).elem);
     // Chunks do not share a cache line.
     let pitch = len.next_multiple_of(64 / elem.size());
     let partials = program.new_buffer(elem, chunks.count * pitch, Home::Scratch);
@@ -183,7 +194,7 @@ fn split_total(program: &mut Program, total: &mut Place, kind: Reduction, chunks
         .setup
         .extend([Step::Let { reg: shift, calc: Calc::Binary(Binary::Mul), args }, fill(program, own, kind)]);
 
-    let mut target = Place::dense(std::mem::replace(&mut total.buf, own), &[1, len]);
+    let mut target = Place::dense(std::mem::replace(&mut accumulator.buf, own), &[1, len]);
     target.at.strides[0] = 0;
     let terms = Expr::Load(Place::dense(partials, &[chunks.count, pitch]).into());
     let mut nest = Nest::assign(&[chunks.count, len], target, terms, elem);

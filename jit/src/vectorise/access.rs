@@ -4,7 +4,7 @@ use gradlift_trace::graph::{Binary, Elem};
 use smallvec::SmallVec;
 
 use super::Lanes;
-use super::loops::Emitter;
+use super::loops::Vectoriser;
 use super::pattern::{Pattern, Stream};
 use crate::vector::{Address, BLOCK, Inst, Op, Type, Value, Width};
 
@@ -18,7 +18,7 @@ struct Piece {
 
 type Pieces = SmallVec<[Piece; 8]>;
 
-impl Emitter<'_> {
+impl Vectoriser<'_> {
     /// `base + stride * index + distance`
     fn addressing(&mut self, base: Value, index: Option<(Value, i64)>, distance: i64) -> Address {
         let b = &mut *self.c.b;

@@ -21,8 +21,8 @@ pub struct Position {
     pub offset: usize,
 }
 
-/// Emits one nest.
-pub struct Emitter<'a> {
+/// Vectorises one nest.
+pub struct Vectoriser<'a> {
     pub c: Computer<'a>,
     pub nest: &'a Nest,
     pub plan: &'a Plan,
@@ -74,7 +74,7 @@ pub fn emit(context: Context<'_>, b: &mut Builder, nest: &Nest) {
     let pointers = pointers.collect();
     // The truth values of one register pass through a word.
     let truth_width = if b.lanes(plan.narrowest) <= 8 { plan.narrowest } else { Width::Double };
-    let mut emitter = Emitter {
+    let mut vectoriser = Vectoriser {
         c: Computer { b, points: 0, truth_width, fma: context.target.fma },
         nest,
         plan: &plan,
@@ -87,11 +87,11 @@ pub fn emit(context: Context<'_>, b: &mut Builder, nest: &Nest) {
         waiting: HashMap::new(),
         forwarded: None,
     };
-    emitter.outer(0);
+    vectoriser.outer(0);
     b.forget();
 }
 
-impl Emitter<'_> {
+impl Vectoriser<'_> {
     fn count(&mut self, count: Count) -> Value {
         match count.fixed() {
             Some(count) => self.c.b.word(count as i64),

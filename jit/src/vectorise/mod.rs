@@ -15,7 +15,7 @@ mod pattern;
 mod plan;
 mod reduce;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 use gradlift_trace::graph::Elem;
 use smallvec::SmallVec;

@@ -12,6 +12,10 @@ use crate::vector::Width;
 const SHORT_AXIS: usize = 16;
 /// The most copies of a body that one step interleaves, so that one fills the waits of another.
 const MOST_COPIES: usize = 4;
+/// The most instructions of a body whose steps the processor overlaps by itself.
+const OVERLAPPED: usize = 40;
+/// About how many vector instructions it can start in a cycle.
+const PER_CYCLE: usize = 3;
 /// The most vectors of a row that has no loop.
 const SHORT_ROW: usize = 12;
 
@@ -27,7 +31,7 @@ pub struct Plan {
     pub step: usize,
     /// Whether the steps of a row are a loop, and not spelt out.
     pub is_looped: bool,
-    /// The widest lanes that fill one register in a step of one copy.
+    /// The width of the nest's narrowest numbers, of which one copy has one register.
     pub narrowest: Width,
     pub interleaved_loads: Interleaved,
     pub interleaved_stores: Interleaved,
@@ -211,6 +215,20 @@ impl Planner<'_> {
         most
     }
 
+    /// The cycles along the longest chain of the body.
+    fn latency(&self) -> usize {
+        let mut ready: Vec<usize> = Vec::with_capacity(self.nest.exprs.len());
+        for (expr, elem) in &self.nest.exprs {
+            ready.push(match expr {
+                Expr::Calc(calc, args) => {
+                    args.iter().map(|&arg| ready[arg]).max().unwrap_or(0) + calc.latency(*elem)
+                }
+                _ => 0,
+            });
+        }
+        ready.into_iter().max().unwrap_or(0)
+    }
+
     /// The points of a step, and whether the steps are a loop.
     fn steps(&self, &Candidate { vector, inner, .. }: &Candidate) -> (usize, bool) {
         if vector.is_recurrent {
@@ -223,7 +241,10 @@ impl Planner<'_> {
         };
         let accumulators = self.stores().filter(accumulates).count();
         let room = (self.target.registers - 2).saturating_sub(accumulators) / self.pressure(vector);
-        let most = room.min(self.target.unrolled_instructions / work).min(vectors).clamp(1, MOST_COPIES);
+        // A long chain needs copies to fill its waits, even if they spill.
+        let chains = if self.work > OVERLAPPED { PER_CYCLE * self.latency() / work } else { 1 };
+        let most =
+            room.max(chains).min(self.target.unrolled_instructions / work).min(vectors).clamp(1, MOST_COPIES);
         let mut copies = 1 << most.ilog2();
         let Some(count) = vector.count.fixed() else {
             while copies > 1 && !vector.count.most().is_multiple_of(copies * lanes) {

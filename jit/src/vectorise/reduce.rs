@@ -4,7 +4,7 @@ use gradlift_trace::graph::{Binary, Elem, Reduction, Unary};
 use smallvec::{SmallVec, smallvec};
 
 use super::Lanes;
-use super::loops::{Emitter, Position};
+use super::loops::{Position, Vectoriser};
 use super::pattern::Pattern;
 use super::plan::Plan;
 use crate::loops::{Calc, Expr, combiner, identity};
@@ -52,7 +52,7 @@ impl Plan {
     }
 }
 
-impl Emitter<'_> {
+impl Vectoriser<'_> {
     /// What a point gives: one term, or the two products of a part of a complex product.
     fn terms(&self, store: usize, kind: Reduction, values: &[Lanes], register: usize) -> SmallVec<[Term; 2]> {
         let value = self.nest.stores[store].value;

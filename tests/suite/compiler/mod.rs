@@ -5,3 +5,4 @@ mod in_place;
 mod lanes;
 mod regressions;
 mod rows;
+mod widths;

@@ -15,7 +15,7 @@ pub(crate) use hoist::hoist;
 use hashbrown::HashMap;
 
 use crate::graph::{Args, Builder, Graph, Id, Influence, Op};
-use crate::restructure::with_totals_after;
+use crate::restructure::reordered;
 
 /// Simplifying a body can leave unused what fed it, so the pass is repeated, at most this often.
 const MAX_PASSES: usize = 8;
@@ -23,8 +23,9 @@ const MAX_PASSES: usize = 8;
 /// The same function, with the same inputs, ready for a back end.
 pub fn optimise(graph: &Graph, assume_finite: bool) -> Graph {
     let mut result = tidied(graph, assume_finite);
-    while let Some(reordered) = with_totals_after(&result, assume_finite) {
-        result = tidied(&reordered, assume_finite);
+    for _ in 0..MAX_PASSES {
+        let Some(better) = reordered(&result, assume_finite) else { break };
+        result = tidied(&better, assume_finite);
     }
     result
 }

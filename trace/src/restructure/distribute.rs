@@ -3,7 +3,7 @@
 
 use hashbrown::HashMap;
 
-use super::{Rule, can_stack, copies, depending};
+use super::{LoopRule, can_stack, copies, depending};
 use crate::batch::batch;
 use crate::graph::{Binary, Builder, Graph, Id, Loop, LoopBody, Op, Unary};
 
@@ -85,7 +85,7 @@ fn late_nodes(looped: &Loop, varies: &[bool], early: &[Id]) -> Vec<bool> {
     is_late
 }
 
-impl Rule for Distribute {
+impl LoopRule for Distribute {
     type Plan = Parts;
 
     fn plan(&self, looped: &Loop) -> Option<Parts> {

@@ -1,9 +1,10 @@
-//! Takes work out of counted loops, or runs their steps side by side, so that it fills vectors.
+//! Moves work about so that it fills vectors and goes over memory less often.
 //!
-//! `totals` adds a derivative's terms in another order, so it is part of `optimise` and serves both back ends. The
-//! passes of [`for_vectors`] change no elementwise result.
+//! `totals` and `overlaps` add a derivative's terms in another order, so they are part of `optimise` and serve both
+//! back ends. The passes of [`for_vectors`] change no elementwise result.
 
 mod distribute;
+mod overlaps;
 mod tiles;
 mod totals;
 
@@ -11,7 +12,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use crate::graph::{Args, Builder, Cond, Graph, Id, Loop, Op, Scalar, Type, Visited, deeper};
+use crate::graph::{Args, Builder, Cond, Graph, Id, Loop, Node, Op, Scalar, Type, Visited, deeper};
 use crate::optimise::tidied;
 
 /// The most elements that a pass may stack for all the steps of a loop.
@@ -30,13 +31,25 @@ pub fn for_vectors(graph: &Graph, lanes: usize, assume_finite: bool) -> Option<G
     distributed.map(|graph| tidied(&graph, assume_finite)).or(tiled)
 }
 
-/// The graph with the running totals of its derivatives added up after their loops, where that is less work.
-pub(crate) fn with_totals_after(graph: &Graph, assume_finite: bool) -> Option<Graph> {
+/// The graph with its derivatives' sums in an order that is less work, if there is one.
+pub(crate) fn reordered(graph: &Graph, assume_finite: bool) -> Option<Graph> {
     rewritten(graph, &totals::Totals, assume_finite)
+        .or_else(|| rewritten(graph, &overlaps::Overlaps, assume_finite))
+}
+
+/// A way to rewrite some nodes.
+trait Rule {
+    type Plan;
+
+    /// What to do with each of the graph's own nodes that the rule applies to.
+    fn plans(&self, graph: &Graph) -> HashMap<Id, Self::Plan>;
+
+    /// What stands for the node on these operands.
+    fn apply(&self, b: &mut Builder, node: &Node, args: &[Id], plan: Self::Plan) -> Visited<Id>;
 }
 
 /// A way to rewrite a loop that takes exactly as many steps as its capacity.
-trait Rule {
+trait LoopRule {
     type Plan;
 
     /// What to do with the loop, if anything.
@@ -46,21 +59,29 @@ trait Rule {
     fn apply(&self, b: &mut Builder, looped: &Loop, args: &[Id], plan: Self::Plan) -> Vec<Id>;
 }
 
-fn plan<R: Rule>(graph: &Graph, id: Id, rule: &R) -> Option<R::Plan> {
-    let node = graph.node(id);
-    let Op::Loop(looped) = &node.op else { return None };
-    let is_full = graph.node(node.args[0]).op == Op::Const(Scalar::I64(looped.capacity as i64));
-    (is_full && !looped.guarded).then(|| rule.plan(looped))?
+impl<R: LoopRule> Rule for R {
+    type Plan = R::Plan;
+
+    fn plans(&self, graph: &Graph) -> HashMap<Id, R::Plan> {
+        let plan = |id: Id| {
+            let node = graph.node(id);
+            let Op::Loop(looped) = &node.op else { return None };
+            let is_full = graph.node(node.args[0]).op == Op::Const(Scalar::I64(looped.capacity as i64));
+            Some((id, (is_full && !looped.guarded).then(|| self.plan(looped))??))
+        };
+        graph.ids().filter_map(plan).collect()
+    }
+
+    fn apply(&self, b: &mut Builder, node: &Node, args: &[Id], plan: R::Plan) -> Visited<Id> {
+        let Op::Loop(looped) = &node.op else { unreachable!("only a loop has a plan") };
+        Visited::Results(LoopRule::apply(self, b, looped, args, plan))
+    }
 }
 
-/// The graph with the rule applied to its outermost loops that have a plan, if any has.
+/// The graph with the rule applied to its outermost nodes that have a plan, if any has.
 fn rewritten<R: Rule>(graph: &Graph, rule: &R, assume_finite: bool) -> Option<Graph> {
-    let (mut plans, mut ops) = (HashMap::new(), HashMap::new());
-    for id in graph.ids().filter(|&id| graph.node(id).op.has_body()) {
-        if let Some(plan) = plan(graph, id, rule) {
-            plans.insert(id, plan);
-            continue;
-        }
+    let (mut plans, mut ops) = (rule.plans(graph), HashMap::new());
+    for id in graph.ids().filter(|id| graph.node(*id).op.has_body() && !plans.contains_key(id)) {
         let inner = |body| deeper(|| rewritten(body, rule, assume_finite));
         let op = match &graph.node(id).op {
             Op::Loop(looped) => inner(&looped.body).map(|body| Op::Loop(Arc::new(Loop { body, ..**looped }))),
@@ -85,7 +106,7 @@ fn rewritten<R: Rule>(graph: &Graph, rule: &R, assume_finite: bool) -> Option<Gr
         let node = graph.node(id);
         b.site = node.site;
         match (&node.op, plans.remove(&id)) {
-            (Op::Loop(looped), Some(plan)) => Visited::Results(rule.apply(&mut b, looped, args, plan)),
+            (_, Some(plan)) => rule.apply(&mut b, node, args, plan),
             (op, _) if op.has_body() => {
                 Visited::Results(b.several(ops.remove(&id).unwrap_or_else(|| op.clone()), args))
             }
@@ -112,6 +133,14 @@ fn copies(b: &mut Builder, graph: &Graph, inputs: &[Id], known: impl Fn(Id, &[Id
     }
     b.site = site;
     values
+}
+
+/// How often each node is read, by nodes or as an output.
+fn readers(graph: &Graph) -> Vec<usize> {
+    let mut counts = vec![0; graph.len()];
+    let args = graph.ids().flat_map(|id| graph.node(id).args.iter());
+    args.chain(graph.outputs()).for_each(|id| counts[id.index()] += 1);
+    counts
 }
 
 /// For each node, whether it depends on one of the inputs that `chosen` accepts.

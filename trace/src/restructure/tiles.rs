@@ -1,6 +1,6 @@
 //! A loop over independent rows that have loops or branches of their own becomes a loop over tiles of rows.
 
-use super::Rule;
+use super::LoopRule;
 use crate::batch::{can_run_in_lanes, in_lanes};
 use crate::graph::{Binary, Builder, Graph, Id, Loop, LoopBody, Op, Scalar, Type};
 
@@ -26,7 +26,7 @@ fn is_small(graph: &Graph) -> bool {
         })
 }
 
-impl Rule for Tiles {
+impl LoopRule for Tiles {
     type Plan = ();
 
     fn plan(&self, looped: &Loop) -> Option<()> {

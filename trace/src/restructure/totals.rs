@@ -5,7 +5,7 @@
 
 use hashbrown::HashMap;
 
-use super::{Rule, can_stack, copies};
+use super::{LoopRule, can_stack, copies, depending, readers};
 use crate::graph::{
     Axes, Binary, Builder, Combine, Elem, Graph, Id, Loop, LoopBody, Op, Reduction, Type, Unary, deeper,
 };
@@ -33,18 +33,10 @@ pub(super) struct Product {
     factors: [Id; 2],
 }
 
-/// How often each node is read, by nodes or as an output.
-fn readers(graph: &Graph) -> Vec<usize> {
-    let mut counts = vec![0; graph.len()];
-    let args = graph.ids().flat_map(|id| graph.node(id).args.iter());
-    args.chain(graph.outputs()).for_each(|id| counts[id.index()] += 1);
-    counts
-}
-
 /// If output `output` is input `input` plus terms, and nothing else reads any sum on the way: each of those sums, with
 /// the number of its operand that is the sum before. Only a derivative's floats may be added in another order.
 fn additions(graph: &Graph, readers: &[usize], input: usize, output: usize) -> Option<Vec<(Id, usize)>> {
-    let follows = super::depending(graph, |number| number == input);
+    let follows = depending(graph, |number| number == input);
     let (mut id, mut sums) = (graph.outputs()[output], Vec::new());
     loop {
         let node = graph.node(id);
@@ -110,7 +102,7 @@ fn as_product(body: &Graph, readers: &[usize], mut id: Id) -> Option<(Vec<Id>, [
     ((rows, terms, columns) == (m, k, n) && k > 0 && is_thin).then_some((wrappers, factors))
 }
 
-impl Rule for Totals {
+impl LoopRule for Totals {
     type Plan = Plan;
 
     fn plan(&self, looped: &Loop) -> Option<Plan> {
