@@ -18,13 +18,32 @@ import time
 from pathlib import Path
 
 from report import tables
-from report.rows import EVALS, GOALS, NATIVE, PEERS, Row, best, faults, is_ours
+from report.rows import (
+    EVALS,
+    EVERYDAY,
+    NATIVE,
+    PEERS,
+    PROGRAMS,
+    WORKLOADS,
+    Row,
+    best,
+    faults,
+    is_ours,
+)
 
 BENCHES = Path(__file__).resolve().parent
 ROOT = BENCHES.parent
 RESULTS = BENCHES / "results.jsonl"
 SAVED_PEERS = ROOT / "target" / "peer-rows.jsonl"
-PARTS = ("workloads", "gradbench", "scaling")
+# For each part, the kind and the name of its Cargo target, and what it measures.
+PARTS: dict[str, tuple[str, str, tuple[str, ...]]] = {
+    "everyday": ("bin", "gradlift", EVERYDAY),
+    "workloads": ("bench", "workloads", WORKLOADS),
+    "gradbench": ("example", "gradbench", EVALS),
+    "scaling": ("bench", "scaling", ()),
+}
+NAMES = [name for _, _, names in PARTS.values() for name in names]
+C_FLAGS = ("-O3", "-march=native", "-mprefer-vector-width=512", "-ffast-math")
 # After the first round, a peer is measured again only if it came this close to the best.
 CONTENDER = 1.5
 SCALING_ROUNDS = 2
@@ -41,13 +60,12 @@ def output_of(*command: str) -> str:
 
 
 def build(parts: list[str]) -> dict[str, str]:
-    """Build each part's program, which has the part's name, and return the paths."""
-    targets = [f"--{'example' if part == 'gradbench' else 'bench'}={part}" for part in parts]
-    log = output_of(
-        "cargo", "build", "--release", "--message-format=json-render-diagnostics", *targets
-    )
-    built = map(json.loads, log.splitlines())
-    return {item["target"]["name"]: item["executable"] for item in built if item.get("executable")}
+    """Build each part's program, and return the paths."""
+    targets = [f"--{PARTS[part][0]}={PARTS[part][1]}" for part in parts]
+    flags = "--release", "--workspace", "--message-format=json-render-diagnostics"
+    built = map(json.loads, output_of("cargo", "build", *flags, *targets).splitlines())
+    paths = {item["target"]["name"]: item["executable"] for item in built if item.get("executable")}
+    return {part: paths[PARTS[part][1]] for part in parts}
 
 
 def machine(rounds: int) -> Row:
@@ -110,15 +128,33 @@ def peer_round(
     return rows
 
 
+def everyday_round(options: argparse.Namespace, command: str, cache: str) -> list[Row]:
+    script = sys.executable, str(BENCHES / "peers" / "everyday.py"), f"--seconds={options.seconds}"
+    names, rows = [name for name in EVERYDAY if name in options.names], []
+    for path in (str(PROGRAMS / f"{name}.gl") for name in names):
+        ours = f"--command={command}"
+        rows += collect("everyday", "gradlift", *script, ours, path, env=KEEP_MEMORY)
+        rows += [] if options.ours else collect("everyday", "jax", *script, path, env=KEEP_MEMORY)
+    if not options.ours:
+        output_of("gcc", *C_FLAGS, str(PROGRAMS / "limit.c"), "-lm", "-o", f"{cache}/limit")
+        rows += [r for r in collect("everyday", "c", f"{cache}/limit") if r["workload"] in names]
+    if not options.ours and "kepler" in names:
+        drjit = str(BENCHES / "peers" / "peer_drjit.py")
+        rows += collect("everyday", "drjit", sys.executable, drjit)
+    return rows
+
+
 def measure(options: argparse.Namespace, cache: str) -> list[Row]:
     programs = build(options.parts)
-    names = [name for name in GOALS if name in options.names and "workloads" in programs]
+    names = [name for name in WORKLOADS if name in options.names and "workloads" in programs]
     evals = [name for name in EVALS if name in options.names and "gradbench" in programs]
     seconds = f"--seconds={options.seconds}"
     earlier = load(RESULTS) if options.more else [machine(0)]
     rows = [machine(earlier[0]["rounds"] + options.rounds), *earlier[1:]]
     for number in range(options.rounds):
         print(f"round {number + 1}", file=sys.stderr)
+        if "everyday" in programs:
+            rows += everyday_round(options, programs["everyday"], cache)
         if names:
             ours = programs["workloads"], "--seconds", str(options.seconds), *names
             rows += collect("workloads", "gradlift", *ours)
@@ -153,7 +189,7 @@ def publish(rows: list[Row]) -> None:
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help=", ".join([*GOALS, *EVALS]))
+    add("names", nargs="*", metavar="NAME", help=", ".join(NAMES))
     add("--torch-python", metavar="PATH", help="a Python that has PyTorch; a whole run needs it")
     add("--part", dest="parts", action="append", choices=PARTS, help="repeatable; default: all")
     add("--rounds", type=int, default=3)
@@ -162,16 +198,16 @@ def parse() -> argparse.Namespace:
     add("--more", action="store_true", help="add the rounds to the saved run of the same code")
     add("--report", action="store_true", help="measure nothing; write the docs from results.jsonl")
     options = parser.parse_args()
-    if unknown := set(options.names) - {*GOALS, *EVALS}:
+    if unknown := set(options.names) - set(NAMES):
         parser.error(f"unknown name: {', '.join(sorted(unknown))}")
     if (options.report or options.more) and not RESULTS.exists():
         parser.error("there are no saved results")
     short = options.rounds < 3 and not options.more
     narrowed = options.names or options.parts or options.ours or short
     options.whole = bool(options.torch_python) and not narrowed
-    owners = {"workloads" if name in GOALS else "gradbench" for name in options.names}
+    owners = {part for part, (_, _, names) in PARTS.items() if set(names) & set(options.names)}
     options.parts = options.parts or [part for part in PARTS if part in owners or not owners]
-    options.names = options.names or [*GOALS, *EVALS]
+    options.names = options.names or NAMES
     return options
 
 

@@ -9,7 +9,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
-from .rows import EVALS, GOALS, Match, Row, matches
+from .rows import EVALS, EVERYDAY, WORKLOADS, Match, Row, matches
 from .tables import digits
 
 FASTER, SLOWER = "#2a6f97", "#c1440e"
@@ -35,12 +35,13 @@ def panel(axes: Any, title: str, found: list[Match]) -> None:
 
 def draw(rows: list[Row], path: Path) -> None:
     panels = {
-        "Run time, against the fastest peer": matches(rows, tuple(GOALS), "run_s"),
-        "First result, against native peers": matches(rows, tuple(GOALS), "compile_s"),
+        "Everyday programs, against JAX": matches(rows, EVERYDAY, "run_s"),
+        "Workloads, against the fastest peer": matches(rows, WORKLOADS, "run_s"),
+        "First result, against native peers": matches(rows, WORKLOADS, "compile_s"),
         "GradBench, against JAX": matches(rows, EVALS, "run_s"),
     }
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "gradlift", "font.size": 9}):
-        figure = Figure(figsize=(11, 4), layout="constrained")
+        figure = Figure(figsize=(14, 5), layout="constrained")
         for place, (title, found) in enumerate(panels.items(), 1):
             panel(figure.add_subplot(1, len(panels), place), title, found)
         figure.supxlabel("gradlift's speed-up on one thread; below 1 it is slower", fontsize=9)

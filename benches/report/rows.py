@@ -11,28 +11,18 @@ from typing import Any
 Row = dict[str, Any]
 
 EXPECTED: dict[str, Row] = json.loads((Path(__file__).parents[1] / "expected.json").read_text())
-# The speed-up over the fastest peer that the project aims for.
-GOALS = {
-    "tiny": 1.0,
-    "rosenbrock": 4.0,
-    "arm": 1.2,
-    "logistic": 2.5,
-    "hessian": 2.5,
-    "negbin": 2.0,
-    "rollout": 1.5,
-    "pairs": 2.5,
-    "chain32": 2.5,
-    "chain64": 2.0,
-    "mlp_small": 1.5,
-    "mlp_large": 1.0,
-}
+WORKLOADS = tuple(EXPECTED)
+PROGRAMS = Path(__file__).parents[1] / "everyday"
+EVERYDAY = tuple(sorted(path.stem for path in PROGRAMS.glob("*.gl")))
 EVALS = ("llsq", "lse", "gmm", "kmeans", "ode", "ba", "lstm")
 PEERS = ("jax", "casadi-vm", "casadi-gcc", "casadi-gcc-fast", "torch-eager", "torch-compile")
+# Code written for one everyday program, which shows what the machine can do.
+LIMITS = {"c": "hand-differentiated C", "drjit": "Dr.Jit's kernels"}
 NATIVE = ("jax", "casadi-gcc", "casadi-gcc-fast", "torch-compile")
 
 
 def is_ours(row: Row) -> bool:
-    return row.get("peer") not in PEERS
+    return row.get("peer") not in (*PEERS, *LIMITS)
 
 
 def best(rows: list[Row], name: str, figure: str, peers: tuple[str, ...]) -> dict[str, float]:
@@ -79,7 +69,7 @@ def close(got: list[Any], want: list[float], rtol: float) -> bool:
 
 
 def faults(rows: list[Row]) -> Iterator[str]:
-    """Failures, workloads that differ from expected.json, and evals that differ from JAX."""
+    """Failures, workloads that differ from expected.json, and others that differ from JAX."""
     for row in rows:
         name = row.get("workload", "")
         who = f"{row.get('peer', 'gradlift')} on {row.get('check', name)}"
@@ -95,5 +85,5 @@ def faults(rows: list[Row]) -> Iterator[str]:
             for other in rows:
                 if "fingerprint" in other and other["workload"] == name and not is_ours(other):
                     parts = zip(row["fingerprint"], other["fingerprint"], strict=True)
-                    if not all(close(x, y, 1e-9) for x, y in parts):
+                    if not all(close(x, y, row.get("rtol", 1e-9)) for x, y in parts):
                         yield f"{who}: the results differ from JAX's"

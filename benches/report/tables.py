@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from statistics import geometric_mean
 
-from .rows import EVALS, GOALS, PEERS, Match, Row, best, faults, matches
+from .rows import EVALS, EVERYDAY, LIMITS, PEERS, WORKLOADS, Match, Row, best, faults, matches
 
 
 def digits(x: float) -> str:
@@ -42,19 +42,35 @@ def mean(found: list[Match]) -> str:
     return f"Geometric mean: {digits(geometric_mean(ratios))} times." if ratios else ""
 
 
+def everyday(rows: list[Row]) -> str:
+    found, firsts = matches(rows, EVERYDAY, "run_s"), matches(rows, EVERYDAY, "compile_s")
+    lines = [
+        [m.name, micro(m.ours), micro(m.theirs), speed_up(m), milli(one.ours), milli(one.theirs)]
+        for m, one in zip(found, firsts, strict=True)
+    ]
+    header = "program | gradlift, µs | JAX, µs | speed-up | first result, ms | JAX's, ms"
+    return paragraphs(table(header, lines), mean(found))
+
+
+def limits(rows: list[Row]) -> str:
+    lines = [
+        [name, micro(ours), LIMITS[peer], micro(theirs), digits(ours / theirs)]
+        for name in EVERYDAY
+        for ours in best(rows, name, "run_s", ("gradlift",)).values()
+        for peer, theirs in best(rows, name, "run_s", tuple(LIMITS)).items()
+    ]
+    return table("program | gradlift, µs | beside | its time, µs | our time over its", lines)
+
+
 def run_times(rows: list[Row]) -> str:
-    found = matches(rows, tuple(GOALS), "run_s")
-
-    def line(m: Match) -> list[str]:
-        goal = f"{GOALS[m.name]:g}" + ("" if m.ratio >= GOALS[m.name] else " (**missed**)")
-        return [m.label, micro(m.ours), m.peer, micro(m.theirs), speed_up(m), goal]
-
-    header = "workload | gradlift, µs | fastest peer | its time, µs | speed-up | goal"
-    return paragraphs(table(header, map(line, found)), mean(found))
+    found = matches(rows, WORKLOADS, "run_s")
+    lines = [[m.label, micro(m.ours), m.peer, micro(m.theirs), speed_up(m)] for m in found]
+    header = "workload | gradlift, µs | fastest peer | its time, µs | speed-up"
+    return paragraphs(table(header, lines), mean(found))
 
 
 def compile_times(rows: list[Row]) -> str:
-    found = matches(rows, tuple(GOALS), "compile_s")
+    found = matches(rows, WORKLOADS, "compile_s")
 
     def line(m: Match) -> list[str]:
         interpreter = "".join(map(milli, best(rows, m.name, "compile_s", ("casadi-vm",)).values()))
@@ -65,7 +81,7 @@ def compile_times(rows: list[Row]) -> str:
 
 
 def every_peer(rows: list[Row]) -> str:
-    times = {name: best(rows, name, "run_s", PEERS) for name in GOALS}
+    times = {name: best(rows, name, "run_s", PEERS) for name in WORKLOADS}
     lines = [
         [name, *(micro(known[peer]) if peer in known else "" for peer in PEERS)]
         for name, known in times.items()
@@ -162,6 +178,8 @@ def machine(rows: list[Row]) -> str:
 
 
 SECTIONS = {
+    "everyday": everyday,
+    "limits": limits,
     "run": run_times,
     "compile": compile_times,
     "gradbench": gradbench,
