@@ -5,10 +5,11 @@
 //! | module | from | to |
 //! | --- | --- | --- |
 //! | `unroll` | a graph | a graph whose small tensors are scalars and whose short axes are gone |
+//! | `order` | that graph | the same, with long arithmetic in an order that suits the registers |
 //! | `lower` | each region of it | a flow of values, in which movement is strides |
 //! | `schedule` | the flows | the `loops` IR: fused nests, calls to routines, and bands of them |
 //! | `memory` | the loop IR | an offset in one scratch arena for each buffer |
-//! | `vectorise` | each run of nests | a function of the `vector` IR |
+//! | `vectorise` | each run of nests or of scalar arithmetic | a function of the `vector` IR |
 //! | `backend` | all of these | machine code: by Cranelift, and by `x86` for vectors that are too wide for it |
 //!
 //! Each of them reads what it needs to know of the CPU from a [`Target`].
@@ -22,6 +23,7 @@ mod image;
 mod loops;
 mod lower;
 mod memory;
+mod order;
 mod schedule;
 mod target;
 mod unroll;
@@ -118,7 +120,7 @@ fn run_stages(
 
     let restructured =
         settings.target.tile_rows().and_then(|rows| for_vectors(graph, rows, settings.assume_finite));
-    let unrolled = unroll::unroll(restructured.as_ref().unwrap_or(graph), settings.assume_finite);
+    let unrolled = unroll::unroll(restructured.as_ref().unwrap_or(graph), settings);
     drop(restructured);
     debug_assert_eq!(unrolled.verify(), Ok(()));
     finished("unroll");

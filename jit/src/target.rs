@@ -19,6 +19,8 @@ pub struct Target {
     pub(crate) unrolled_instructions: usize,
     /// The bytes of the first-level data cache.
     pub(crate) cache_bytes: usize,
+    /// Whether scalar code is packed and assembled even where that does not pay, so that small tests reach it.
+    pub(crate) is_eager: bool,
 }
 
 impl Target {
@@ -36,6 +38,7 @@ impl Target {
             fma: isa != Isa::Portable,
             unrolled_instructions: 0,
             cache_bytes: 32 << 10,
+            is_eager: false,
         };
         narrow.with_vector_bytes(match isa {
             Isa::Avx2 | Isa::Avx512 => x86::VECTOR,
@@ -43,18 +46,17 @@ impl Target {
         })
     }
 
-    /// [`Target::host`], and then the same routines with each narrower kind of loop. All but the first need only
-    /// Cranelift.
-    pub fn widths() -> impl Iterator<Item = Target> {
+    /// For tests: [`Target::host`], and then the same routines with each other kind of code that this CPU can run. The
+    /// narrower kinds need only Cranelift.
+    pub fn variants() -> impl Iterator<Item = Target> {
         let host = Target::host();
-        let widths = [x86::VECTOR, Target::NARROW_BYTES, 0].into_iter();
-        widths
-            .filter(move |&bytes| bytes <= host.vector_bytes)
-            .map(move |bytes| host.with_vector_bytes(bytes))
+        let eager = (!host.is_narrow()).then_some(Target { is_eager: true, ..host });
+        let narrower = [Target::NARROW_BYTES, 0].into_iter().filter(move |&bytes| bytes < host.vector_bytes);
+        [host].into_iter().chain(eager).chain(narrower.map(move |bytes| host.with_vector_bytes(bytes)))
     }
 
     /// The bits of a vector in a loop, or 0 if there are none.
-    pub fn vector_bits(self) -> usize {
+    fn vector_bits(self) -> usize {
         8 * self.vector_bytes
     }
 
@@ -76,6 +78,16 @@ impl Target {
     pub(crate) fn tile_rows(self) -> Option<usize> {
         const VECTORS: usize = 8;
         (self.vector_bytes > 0).then_some(VECTORS * self.vector_bytes / size_of::<f64>())
+    }
+
+    /// How many nodes unrolling may add to a graph. It follows the speed of the back end.
+    pub(crate) fn unrolled_nodes(self) -> usize {
+        if self.is_narrow() { 20_000 } else { 100_000 }
+    }
+
+    /// The most values in one nest. Cranelift's register allocation takes more than linear time.
+    pub(crate) fn longest_nest(self) -> usize {
+        if self.is_narrow() { 600 } else { 1 << 15 }
     }
 
     /// A text that differs between targets whose code is not interchangeable.

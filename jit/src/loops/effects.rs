@@ -34,7 +34,7 @@ impl Step {
             Step::Band(band) => [band.chunks.as_ref().map(|chunks| &chunks.setup), Some(&band.steps)],
             Step::Loop(repeat) => [Some(&repeat.body), None],
             Step::Branch(branch) => branch.sides.each_ref().map(|(steps, _)| Some(steps)),
-            Step::Function(steps) => [Some(steps), None],
+            Step::Function(steps) | Step::Straight(steps) => [Some(steps), None],
             _ => [None, None],
         };
         bodies.into_iter().flatten()
@@ -125,7 +125,7 @@ impl Step {
                 branch.sides.iter().for_each(|(_, values)| v.atoms(values));
                 branch.results.iter().for_each(|&reg| v.define(reg));
             }
-            Step::Function(_) => {}
+            Step::Function(_) | Step::Straight(_) => {}
         }
     }
 
@@ -145,7 +145,7 @@ impl Step {
     pub fn weight(&self) -> usize {
         match self {
             Step::Let { .. } | Step::Load { .. } | Step::Store { .. } => 1,
-            Step::Call(_) | Step::Map(_) | Step::Function(_) => 6,
+            Step::Call(_) | Step::Map(_) | Step::Function(_) | Step::Straight(_) => 6,
             Step::Product(_) | Step::Linalg(_) => 20,
             Step::Nest(nest) => 20 + 2 * (nest.exprs.len() + nest.stores.len()),
             Step::Band(_) | Step::Loop(_) | Step::Branch(_) => {

@@ -18,6 +18,7 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use crate::Target;
+use crate::unroll::Lane;
 
 pub use effects::{Effect, Use};
 pub use verify::verify;
@@ -61,6 +62,8 @@ pub struct Program {
     pub steps: Vec<Step>,
     /// The type of each register.
     pub regs: Vec<Elem>,
+    /// For each register, its place among those that could share a vector.
+    pub lanes: Vec<Option<Lane>>,
     pub buffers: Vec<Buffer>,
     /// The bytes of constant buffers.
     pub pool: Vec<u8>,
@@ -71,6 +74,7 @@ pub struct Program {
 impl Program {
     pub fn new_reg(&mut self, elem: Elem) -> Reg {
         self.regs.push(elem);
+        self.lanes.push(None);
         Reg(self.regs.len() as u32 - 1)
     }
 
@@ -248,6 +252,8 @@ pub enum Step {
     Branch(Box<Branch>),
     /// Steps compiled as a function of their own.
     Function(Vec<Step>),
+    /// Scalar arithmetic, loads and stores without integers, as a function that does them in any order that is right.
+    Straight(Vec<Step>),
 }
 
 /// A scalar math routine.

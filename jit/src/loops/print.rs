@@ -185,6 +185,7 @@ impl Program {
                 format!("if {} [{}] = [{then}] or [{otherwise}]", branch.condition, list(&branch.results))
             }
             Step::Function(_) => "function".to_string(),
+            Step::Straight(_) => "straight".to_string(),
         }
     }
 

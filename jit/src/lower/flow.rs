@@ -11,6 +11,7 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use crate::loops::{Atom, Buf, Calc, Mode, Strides, points};
+use crate::unroll::Lane;
 
 /// A value of a flow. Operands have smaller numbers than their users.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -150,11 +151,18 @@ pub struct Flow {
     values: Vec<Definition>,
     shapes: Vec<Shape>,
     domains: HashMap<Shape, Domain>,
+    /// The scalars that could share a vector.
+    pub lanes: HashMap<Val, Lane>,
 }
 
 impl Default for Flow {
     fn default() -> Flow {
-        Flow { values: Vec::new(), shapes: vec![Shape::new()], domains: HashMap::new() }
+        Flow {
+            values: Vec::new(),
+            shapes: vec![Shape::new()],
+            domains: HashMap::new(),
+            lanes: HashMap::new(),
+        }
     }
 }
 

@@ -31,8 +31,8 @@ impl Unmerged {
         let inner: usize = shape[axis + 1..].iter().product();
         let outer = inner * shape[axis];
         let old = (0..self.ty.shape.len()).map(|k| self.ty.shape[k..].iter().product());
-        let within =
-            old.filter(|&size| inner < size && size < outer && size % inner == 0 && outer % size == 0);
+        let within = old
+            .filter(|&size| inner < size && size < outer && size % inner == 0 && outer.is_multiple_of(size));
         let mut sizes: Shape = [outer].into_iter().chain(within).chain([inner]).collect();
         sizes.dedup();
         let extents: Shape = sizes.windows(2).map(|pair| pair[0] / pair[1]).collect();

@@ -19,6 +19,7 @@ use gradlift_trace::graph::{Binary, Elem, Graph, Id, Literal, Op, Range, Scalar,
 use hashbrown::HashMap;
 
 use crate::loops::{Affine, Atom, Buf, Calc, Home, Mode, Program, Strides, dense_strides};
+use crate::unroll::Lane;
 use flow::{Flow, Kind, Source, Val, View};
 use inlining::Inlining;
 pub(crate) use layout::ROW_BYTES;
@@ -116,6 +117,11 @@ pub fn lower(program: &mut Program, graph: &Graph, inputs: &[Binding], dests: &[
         pass.ranges.extend((range != Range::ANY).then_some((id, range)));
         let view = pass.node(id, inputs);
         let scalar = view.strides.is_empty() && pass.flow.is_scalar(view.source);
+        if let Some(lane) =
+            Lane::of(graph.node(id).site).filter(|_| scalar && graph.node(id).op.is_elementwise())
+        {
+            pass.flow.lanes.entry(view.source).or_insert(lane);
+        }
         pass.lowered.push(if scalar {
             Lowered::Scalar(view.source)
         } else {

@@ -16,7 +16,8 @@ pub use origin::{Base, Origin};
 
 /// The most scratch memory that a kernel may plan for. No address arithmetic can overflow below it.
 const MOST_BYTES: usize = 1 << 44;
-const ALIGN: usize = 64;
+/// The alignment of the scratch memory, and of each buffer in it.
+pub const ALIGN: usize = 64;
 /// Smaller buffers are kept apart. One of them between two arrays of a whole number of pages would put the stores
 /// to the second just ahead of the loads from the first in the low address bits, which stalls those loads.
 const SMALL: usize = 512;
@@ -68,7 +69,7 @@ pub fn plan(program: &Program) -> Result<Layout, CompileError> {
     let registers = vec![(0, false); program.regs.len()];
     let mut survey =
         Survey { program, now: 0, repetitions: Vec::new(), lives, functions: 0, registers, parallel: false };
-    survey.walk(&program.steps, 0, None);
+    survey.walk(&program.steps, 0, None, false);
 
     let crossing = survey.registers.iter().enumerate().filter(|(_, (_, crosses))| *crosses);
     let slots: HashMap<Reg, usize> =
@@ -90,13 +91,14 @@ pub fn plan(program: &Program) -> Result<Layout, CompileError> {
 }
 
 impl Survey<'_> {
-    fn walk(&mut self, steps: &[Step], function: u32, around: Option<usize>) {
+    /// Steps that may run in any order are `simultaneous`.
+    fn walk(&mut self, steps: &[Step], function: u32, around: Option<usize>, simultaneous: bool) {
         for step in steps {
-            self.now += 1;
+            self.now += usize::from(!simultaneous);
             let chunked = matches!(step, Step::Band(band) if band.chunks.is_some());
             self.parallel |= chunked;
             let mut inner = function;
-            if chunked || matches!(step, Step::Function(_)) {
+            if chunked || matches!(step, Step::Function(_) | Step::Straight(_)) {
                 self.functions += 1;
                 inner = self.functions;
             }
@@ -119,7 +121,9 @@ impl Survey<'_> {
                 });
                 self.repetitions.len() - 1
             });
-            step.bodies().for_each(|body| self.walk(body, inner, repeats.or(around)));
+            step.bodies().for_each(|body| {
+                self.walk(body, inner, repeats.or(around), matches!(step, Step::Straight(_)))
+            });
             repeats.into_iter().for_each(|repetition| self.repetitions[repetition].during.1 = self.now);
             // Only now are the registers that a body hands back defined.
             for reg in reads {

@@ -2,7 +2,8 @@
 //!
 //! For each region: lower it to a flow, [`cluster`] the flow into ordered groups, choose the [`storage`]
 //! between nests, and write each group as steps, scheduling the bodies of loops and branches on the way. Then,
-//! over the whole program, steps are gathered into [`bands`], and long lists of steps are [`outline`]d.
+//! over the whole program, steps are gathered into [`bands`] and [`straight`] runs, and long lists of steps are
+//! [`outline`]d.
 
 mod bands;
 mod blocks;
@@ -13,6 +14,7 @@ mod nests;
 mod outline;
 mod results;
 mod storage;
+mod straight;
 mod usage;
 
 use gradlift_trace::graph::{Binary, Graph, Type};
@@ -36,6 +38,9 @@ pub fn schedule(graph: &Graph, target: Target) -> Program {
     let dests: Vec<Dest> = graph.outputs().iter().map(|&id| Dest::Fresh(buffer(graph.ty(id)))).collect();
     let (mut steps, _) = schedule_region(&mut program, graph, &inputs, &dests);
     bands::gather(&mut program, &mut steps);
+    if !target.is_narrow() {
+        straight::gather(&program, &mut steps);
+    }
     outline::outline(&mut steps);
     program.steps = steps;
     program
@@ -52,7 +57,7 @@ fn schedule_region(
     let region = lower(program, graph, inputs, dests);
     let flow = &region.flow;
     let usage = Usage::new(&region);
-    let mut group_of = cluster::cluster(flow, &usage);
+    let mut group_of = cluster::cluster(flow, &usage, program.target);
     storage::sink(flow, &usage, &mut group_of);
     let stored = storage::stored(flow, &usage, &group_of);
     let mut order: Vec<Val> = usage.live().collect();
@@ -113,6 +118,7 @@ impl Writer<'_> {
             Kind::Calc(calc, args) => {
                 let args = args.iter().map(|&arg| self.atom(arg)).collect();
                 let reg = self.program.new_reg(flow[val].elem);
+                self.program.lanes[reg.0 as usize] = flow.lanes.get(&val).copied();
                 self.steps.push(Step::Let { reg, calc: *calc, args });
                 self.locate(val, Source::Scalar(Atom::Reg(reg)));
             }

@@ -2,7 +2,7 @@
 
 use gradlift_trace::graph::{Binary, Elem, Unary};
 
-use super::cluster::NEST_LIMIT;
+use super::cluster::LONG_NEST;
 use super::usage::Usage;
 use crate::loops::Calc;
 use crate::lower::flow::{Flow, Kind, Val};
@@ -30,7 +30,7 @@ pub fn sink(flow: &Flow, usage: &Usage, group_of: &mut [u32]) {
         let first = usage.users(val).iter().map(|(user, _)| group_of[user.index()]).min();
         let first = first.expect("a value with no users is anchored");
         let size = sizes.entry(first).or_default();
-        if *size < NEST_LIMIT * 3 / 2 {
+        if *size < LONG_NEST * 3 / 2 {
             *size += 1;
             group_of[val.index()] = first;
         }

@@ -6,16 +6,28 @@ use gradlift_trace::graph::{Cond, Elem, Graph, Id, Loop, Op, Type};
 
 use super::Unroller;
 use super::indexed::indexed_axes;
-use super::pieces::{Cut, Pieces, kept_shape};
+use super::pieces::{Cut, Pieces, kept_shape, piece_count};
 
 impl Unroller<'_> {
-    /// The pass over a body, already run on inputs cut as `operands` are.
-    fn enter<'b>(&self, body: &'b Graph, operands: &[Pieces]) -> Unroller<'b> {
+    /// The pass over a body, already run on inputs cut as `operands` are. Those from `invariant` on never change, so
+    /// the body sees which of their pieces are constants, such as the seeds of a Jacobian.
+    fn enter<'b>(&self, body: &'b Graph, operands: &[Pieces], invariant: usize) -> Unroller<'b> {
         let allowance = self.budget.saturating_sub(self.builder.graph().len());
-        let mut pass = Unroller::new(body, self.builder.assume_finite, allowance);
+        let mut pass = Unroller::new(body, self.settings, allowance);
         pass.limits = self.limits;
-        let inputs: Vec<Pieces> =
+        let mut inputs: Vec<Pieces> =
             body.inputs().iter().zip(operands).map(|(ty, x)| pass.declare(ty, x.cut)).collect();
+        for (input, operand) in inputs.iter_mut().zip(operands).skip(invariant) {
+            for (inner, &outer) in input.ids.iter_mut().zip(&operand.ids) {
+                if self.builder.uniform(outer).is_some() {
+                    *inner = pass.builder.add(
+                        self.builder.node(outer).op.clone(),
+                        &[],
+                        self.builder.ty(outer).clone(),
+                    );
+                }
+            }
+        }
         pass.run(&inputs);
         pass
     }
@@ -52,9 +64,17 @@ impl Unroller<'_> {
             x.recut(&mut self.builder, cut & !indexed[number])
         };
         let operands: Vec<Pieces> = args.iter().enumerate().map(operand).collect();
-        let pass = self.enter(&old.body, &operands);
+        let pass = self.enter(&old.body, &operands, 1 + old.carries);
         let carries = &operands[1..=old.carries];
-        let rows = old.body.outputs()[old.carries..].iter().map(|&id| pass.get(id).cut);
+        // Many scalars are better side by side in one stack than each in its own.
+        let row = |x: Pieces| {
+            if x.ids.len() > self.limits.small_tensor && x.ids.len() == piece_count(&x.shape, !0) {
+                0
+            } else {
+                x.cut
+            }
+        };
+        let rows = old.body.outputs()[old.carries..].iter().map(|&id| row(pass.get(id)));
         let cuts: Vec<Cut> = carries.iter().map(|carry| carry.cut).chain(rows).collect();
         let body = self.leave(pass, &cuts);
 
@@ -80,7 +100,7 @@ impl Unroller<'_> {
             .map(|(a, b)| a | b);
         let operand = |(&id, indexed): (&Id, Cut)| self.cut(id, self.get(id).cut & !indexed);
         let operands: Vec<Pieces> = args.iter().zip([0].into_iter().chain(indexed)).map(operand).collect();
-        let sides = [&old.then, &old.otherwise].map(|side| self.enter(side, &operands[1..]));
+        let sides = [&old.then, &old.otherwise].map(|side| self.enter(side, &operands[1..], 0));
         let outputs = old.then.outputs().iter().zip(old.otherwise.outputs());
         let result = |(&a, &b): (&Id, &Id)| {
             let ty = old.then.ty(a).clone();

@@ -11,6 +11,7 @@ mod entry;
 mod factor;
 mod indexed;
 mod linalg;
+mod lines;
 mod movement;
 mod pieces;
 mod pivots;
@@ -22,9 +23,13 @@ mod stencil;
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use gradlift_trace::graph::{Binary, Builder, Combine, Elem, Graph, Id, Node, Op, Scalar, Type, Unary};
+use gradlift_trace::graph::{Binary, Builder, Combine, Elem, Graph, Id, Op, Scalar, Type, Unary};
+use hashbrown::HashMap;
 use smallvec::SmallVec;
 
+use crate::{Settings, order};
+pub use lines::Lane;
+use lines::Lines;
 use pieces::{Cut, Pieces, axes_of, axes_where, kept_shape, piece_count};
 pub(crate) use product::use_counts;
 
@@ -35,9 +40,9 @@ struct Limits {
     small_tensor: usize,
     /// The most pieces that the short axes of a larger tensor are cut into.
     natural_pieces: usize,
-    /// The most scalars that a tensor stays in, where its operands were scalars.
+    /// The most scalars or vectors that a tensor stays in, where its operands were cut so.
     scalars: usize,
-    /// The most pieces that a tensor stays in, where they are not scalars.
+    /// The most pieces that a tensor stays in, where they have several axes.
     pieces: usize,
 }
 
@@ -54,8 +59,8 @@ const STACKED_AXIS: usize = 16;
 
 /// The graph with its short axes unrolled. Its inputs and outputs keep their types. It holds every operation
 /// that can fail, whether or not an output reads that piece.
-pub fn unroll(graph: &Graph, assume_finite: bool) -> Graph {
-    let mut pass = Unroller::new(graph, assume_finite, 20_000);
+pub fn unroll(graph: &Graph, settings: Settings) -> Graph {
+    let mut pass = Unroller::new(graph, settings, settings.target.unrolled_nodes());
     let inputs: Vec<Pieces> = graph.inputs().iter().map(|ty| pass.declare(ty, 0)).collect();
     pass.run(&inputs);
     let outputs: Vec<Id> = graph.outputs().iter().map(|&id| pass.cut(id, 0).ids[0]).collect();
@@ -84,12 +89,16 @@ struct Unroller<'g> {
     /// How many more pieces [`sparse`] tensors may have.
     sparse_allowance: usize,
     products: OnceCell<product::Products>,
+    /// For each old node that merges cut axes with others, its elements in the shape that keeps those cuts.
+    unmerged: HashMap<Id, Pieces>,
+    lines: Lines,
+    settings: Settings,
 }
 
 impl<'g> Unroller<'g> {
-    fn new(graph: &'g Graph, assume_finite: bool, allowance: usize) -> Self {
+    fn new(graph: &'g Graph, settings: Settings, allowance: usize) -> Self {
         let mut builder = Builder::default();
-        builder.assume_finite = assume_finite;
+        builder.assume_finite = settings.assume_finite;
         let values = Vec::with_capacity(graph.len());
         let budget = allowance + 8 * graph.len();
         Unroller {
@@ -100,8 +109,11 @@ impl<'g> Unroller<'g> {
             holding_zero: Vec::new(),
             limits: GENEROUS,
             budget,
-            sparse_allowance: sparse::SPARSE_ALLOWANCE,
+            sparse_allowance: sparse::PIECES_PER_NODE * allowance,
             products: OnceCell::new(),
+            unmerged: HashMap::new(),
+            lines: Lines::default(),
+            settings,
         }
     }
 
@@ -114,7 +126,7 @@ impl<'g> Unroller<'g> {
     fn finish(self, outputs: &[Id]) -> Graph {
         let next = self.builder.nested();
         let graph = self.builder.finish_keeping(outputs, &self.checks);
-        stencil::fuse(&graph, next).unwrap_or(graph)
+        order::for_registers(stencil::fuse(&graph, next).unwrap_or(graph), self.settings.target)
     }
 
     fn run(&mut self, inputs: &[Pieces]) {
@@ -133,7 +145,7 @@ impl<'g> Unroller<'g> {
                     Unrolled::Scalar(self.apply(op, &args, ty.clone()))
                 }
                 _ => {
-                    let pieces = self.tensor(node, ty, inputs);
+                    let pieces = self.tensor(id, inputs);
                     match ty.shape[..] {
                         [] => Unrolled::Scalar(pieces.ids[0]),
                         _ => {
@@ -147,7 +159,8 @@ impl<'g> Unroller<'g> {
         }
     }
 
-    fn tensor(&mut self, node: &Node, ty: &Type, inputs: &[Pieces]) -> Pieces {
+    fn tensor(&mut self, id: Id, inputs: &[Pieces]) -> Pieces {
+        let (node, ty) = (self.graph.node(id), self.graph.ty(id));
         if ty.count() == 0 {
             return self.zeros(ty);
         }
@@ -171,9 +184,9 @@ impl<'g> Unroller<'g> {
             Op::Barrier => self.barrier(args),
             Op::Reduce(kind, axes) => self.reduce(*kind, axes.0, args[0], ty),
             Op::CumSum(axis) => self.cumsum(*axis, args[0]),
-            Op::MatMul => self.matmul(args[0], args[1], ty),
+            Op::MatMul => self.matmul(id, ty),
             Op::Linalg(kind) => self.linalg(*kind, args, ty),
-            Op::Reshape => self.reshape(args[0], shape),
+            Op::Reshape => self.reshape(id, self.unmerged(args[0])),
             Op::Permute(order) => self.permute(args[0], order, shape),
             Op::Broadcast => self.broadcast(args[0], shape),
             Op::Slice(window) => self.slice(args[0], window, shape),
@@ -197,9 +210,14 @@ impl<'g> Unroller<'g> {
         let cut = self.choose_sparse(&ty.shape, inherited, |this| this.density_of(op, &args));
         let args: Vec<Pieces> = args.iter().map(|arg| arg.recut(&mut self.builder, cut)).collect();
         let piece = Type::new(ty.elem, &kept_shape(&ty.shape, cut));
+        self.lines.start(ty, cut, 1);
         Pieces::build(&ty.shape, cut, |corner| {
             let args: SmallVec<[Id; 4]> = args.iter().map(|arg| arg.at(&corner)).collect();
-            self.apply(op, &args, piece.clone())
+            if ty.elem != Elem::F64 || *op == Op::Settle {
+                return self.apply(op, &args, piece.clone());
+            }
+            self.lines.element(&corner);
+            self.lines.slot(&mut self.builder, |builder| builder.add(op.clone(), &args, piece.clone()))
         })
     }
 
@@ -318,7 +336,11 @@ impl<'g> Unroller<'g> {
     }
 
     fn most_pieces(&self, shape: &[usize], cut: Cut) -> usize {
-        if piece_count(shape, !cut) == 1 { self.limits.scalars } else { self.limits.pieces }
+        if axes_of(axes_where(shape, |extent| extent > 1) & !cut, shape.len()).count() <= 1 {
+            self.limits.scalars
+        } else {
+            self.limits.pieces
+        }
     }
 
     /// The cut of a result whose operands have these cuts.

@@ -3,7 +3,8 @@
 use gradlift_trace::graph::{Binary, Combine, Id, Op, Shape, Span, Type, Window};
 
 use super::pieces::{
-    Cut, Pieces, axes_of, axes_where, kept_axis, kept_shape, like_first, reshape, with_shape,
+    Cut, Pieces, REDONE, axes_of, axes_where, kept_axis, kept_shape, like_first, part, piece_count, reshape,
+    with_shape,
 };
 use super::{STACKED_AXIS, Unroller};
 
@@ -24,8 +25,14 @@ fn kept_window(window: &[Span], cut: Cut) -> Window {
 }
 
 impl Unroller<'_> {
-    pub(super) fn reshape(&mut self, x: Id, shape: &[usize]) -> Pieces {
-        let old = self.get(x);
+    /// The elements of an old node, in the shape in which they are cut most finely.
+    pub(super) fn unmerged(&self, id: Id) -> Pieces {
+        self.unmerged.get(&id).cloned().unwrap_or_else(|| self.get(id))
+    }
+
+    /// These elements as the value of the old node `id`.
+    pub(super) fn reshape(&mut self, id: Id, old: Pieces) -> Pieces {
+        let shape = &self.graph.ty(id).shape[..];
         let mut cuts = [&old.shape[..], shape].map(|shape| axes_where(shape, |extent| extent == 1));
         let mut sides =
             [&old.shape[..], shape].map(|shape| shape.iter().enumerate().filter(|(_, n)| **n > 1));
@@ -45,6 +52,9 @@ impl Unroller<'_> {
         }
         let piece = kept_shape(shape, cuts[1]);
         let ids = old.recut(&mut self.builder, cuts[0]).ids;
+        if ids.len() < old.ids.len() {
+            self.unmerged.insert(id, old);
+        }
         let ids = ids.into_iter().map(|id| reshape(&mut self.builder, id, &piece)).collect();
         Pieces { shape: shape.into(), cut: cuts[1], ids }
     }
@@ -83,11 +93,16 @@ impl Unroller<'_> {
     pub(super) fn slice(&mut self, x: Id, window: &[Span], shape: &[usize]) -> Pieces {
         let old = self.get(x);
         let (inner, piece) = (kept_window(window, old.cut), kept_shape(shape, old.cut));
+        let picked = axes_where(shape, |extent| extent == 1) & !old.cut;
+        let is_column = (2..=STACKED_AXIS).contains(&piece_count(&old.shape, picked))
+            && piece_count(&piece, !0) > STACKED_AXIS;
         Pieces::build(shape, old.cut, |corner| {
             let index: Shape = window.iter().zip(corner).map(|(&span, i)| position(span, i)).collect();
             match old.at(&index) {
                 id if inner.is_empty() => id,
-                id => with_shape(&mut self.builder, Op::Slice(inner.clone()), &[id], &piece),
+                id => {
+                    part(&mut self.builder, id, (&inner, &piece), &piece, if is_column { REDONE } else { 0 })
+                }
             }
         })
     }
@@ -98,7 +113,11 @@ impl Unroller<'_> {
         let along = 1 << axis;
         let stacked = parts.iter().all(|part| (part.cut | self.natural(&part.shape)) & along != 0);
         let along = if stacked && shape[axis] <= STACKED_AXIS { along } else { 0 };
-        let cut = self.choose(shape, parts.iter().map(|part| part.cut & !(1 << axis) | along));
+        let inherited = parts.iter().fold(along, |cut, part| cut | part.cut & !(1 << axis));
+        let share =
+            |this: &Self, part: &Pieces| this.density(part) * part.shape[axis] as f64 / shape[axis] as f64;
+        let cut =
+            self.choose_sparse(shape, inherited, |this| parts.iter().map(|part| share(this, part)).sum());
         let parts: Vec<Pieces> = parts.iter().map(|part| part.recut(&mut self.builder, cut)).collect();
         if cut >> axis & 1 == 1 {
             let places: Vec<_> =

@@ -2,8 +2,13 @@
 
 use std::sync::Arc;
 
-use gradlift_trace::graph::{Builder, Combine, Elem, Id, Literal, Op, Shape, Span, Type};
+use gradlift_trace::graph::{
+    Args, Binary, Builder, Combine, Elem, Id, Literal, Node, Op, Shape, Span, Type, Unary, Window,
+};
 use smallvec::SmallVec;
+
+/// The levels of cheap arithmetic that are done again for each piece when a tensor is split.
+pub const REDONE: usize = 3;
 
 /// A set of axes: bit `k` stands for axis `k`.
 pub type Cut = u64;
@@ -91,12 +96,12 @@ impl Pieces {
         let sliced: Shape = kept.clone().map(|k| if cut >> k & 1 == 1 { 1 } else { self.shape[k] }).collect();
         let shape = kept_shape(&self.shape, cut);
         Pieces::build(&self.shape, cut, |corner| {
-            let mut id = self.at(&corner);
-            if builder.ty(id).shape != sliced {
-                let window = kept.clone().map(|axis| Span { start: corner[axis], step: 1 }).collect();
-                id = with_shape(builder, Op::Slice(window), &[id], &sliced);
+            let id = self.at(&corner);
+            if builder.ty(id).shape == sliced {
+                return reshape(builder, id, &shape);
             }
-            reshape(builder, id, &shape)
+            let window = kept.clone().map(|axis| Span { start: corner[axis], step: 1 }).collect();
+            part(builder, id, (&window, &sliced), &shape, if shape.is_empty() { 0 } else { REDONE })
         })
     }
 
@@ -136,6 +141,19 @@ impl Pieces {
             reshape(builder, id, &shape)
         })
     }
+}
+
+/// A window of a node, in another shape. Up to `depth` levels of its arithmetic are done on that window alone, in the
+/// loop over the other pieces, where the whole would need a loop of its own before.
+pub fn part(builder: &mut Builder, id: Id, window: (&Window, &[usize]), shape: &[usize], depth: usize) -> Id {
+    let Node { op, args, .. } = builder.node(id).clone();
+    if depth > 0 && matches!(op, Op::Binary(Binary::Add | Binary::Sub | Binary::Mul) | Op::Unary(Unary::Neg))
+    {
+        let args: Args = args.iter().map(|&arg| part(builder, arg, window, shape, depth - 1)).collect();
+        return like_first(builder, op, &args);
+    }
+    let sliced = with_shape(builder, Op::Slice(window.0.clone()), &[id], window.1);
+    reshape(builder, sliced, shape)
 }
 
 /// The positions of the nodes that are not `Zero`, if they are few among very many.

@@ -42,10 +42,14 @@ fn terms_of([a, b]: &[Pieces; 2]) -> Shape {
 }
 
 impl Unroller<'_> {
-    pub(super) fn matmul(&mut self, a: Id, b: Id, ty: &Type) -> Pieces {
-        let factors = [a, b].map(|id| self.get(id));
+    pub(super) fn matmul(&mut self, id: Id, ty: &Type) -> Pieces {
+        let args = &self.graph.node(id).args;
+        let factors = [self.get(args[0]), self.get(args[1])];
         if factors[0].shape.contains(&0) {
             return self.zeros(ty);
+        }
+        if let Some(product) = self.batched(self.unmerged.get(&args[0]).cloned(), &factors[1], ty) {
+            return self.reshape(id, product);
         }
         if let Some(cut) = self.unrolled_cut(&factors) {
             return self.multiply_out(&[factors], Binary::Add, cut, ty, true);
@@ -76,19 +80,49 @@ impl Unroller<'_> {
         })
     }
 
+    /// A `vmap` merges its rows with those of a matrix that meets a shared one. This is that product as a batch again,
+    /// if the left factor is still there `unmerged` and the product unrolls so.
+    fn batched(&mut self, unmerged: Option<Pieces>, right: &Pieces, ty: &Type) -> Option<Pieces> {
+        let (left, &[k, n]) = (unmerged?, &right.shape[..]) else { return None };
+        let (&[_, terms], true) = (left.shape.last_chunk()?, self.is_small(&right.shape)) else {
+            return None;
+        };
+        let batch = &left.shape[..left.shape.len() - 2];
+        if terms != k {
+            return None;
+        }
+        let (right, rank) = (right.recut(&mut self.builder, 0b11), batch.len());
+        let piece = kept_shape(batch, left.cut);
+        let stretched = |&entry: &Id| self.builder.broadcast(entry, &piece);
+        let entries = Pieces { ids: right.ids.iter().map(stretched).collect(), ..right };
+        let cut = left.cut & ((1 << rank) - 1) | 0b11 << rank;
+        let right = Pieces::build(&[batch, &[k, n]].concat(), cut, |corner| entries.at(&corner[rank..]));
+        let ty = Type::new(ty.elem, &[&left.shape[..=rank], &[n]].concat());
+        let factors = [left, right];
+        let cut = self.unrolled_cut(&factors)?;
+        Some(self.multiply_out(&[factors], Binary::Add, cut, &ty, true))
+    }
+
     /// The cut of the terms, if that leaves them at most one axis of the matrices, in few enough pieces.
     fn unrolled_cut(&self, factors: &[Pieces; 2]) -> Option<Cut> {
         let terms = terms_of(factors);
         let batch = (1 << (terms.len() - 3)) - 1;
-        let [a_cut, b_cut] = factors.each_ref().map(|x| self.choose(&x.shape, [x.cut].into_iter()));
+        // A factor that is in more pieces than a tensor may stay in is sparse.
+        let [a_cut, b_cut] = factors.each_ref().map(|x| match self.allows(&x.shape, x.cut) {
+            true => self.choose(&x.shape, [x.cut].into_iter()),
+            false => x.cut,
+        });
         let cut = a_cut | b_cut & batch | (b_cut & !batch) << 1;
-        let most = match piece_count(&terms, !cut) {
+        let (count, kept) = (piece_count(&terms, cut), axes_where(&terms, |extent| extent > 1) & !cut);
+        let most = match (kept & !batch, kept.count_ones()) {
             // Most products with a seed or a table of constants fold away.
-            1 if factors.iter().any(|x| self.has_constants(x)) => 4 * self.limits.scalars,
-            1 => self.limits.scalars,
+            (0, 0 | 1) if factors.iter().any(|x| self.has_constants(x)) => 4 * self.limits.scalars,
+            (0, 0 | 1) => self.limits.scalars,
             _ => self.limits.pieces * 4 / 3,
         };
-        (axes_of(!cut & !batch, terms.len()).count() <= 1 && piece_count(&terms, cut) <= most).then_some(cut)
+        let present = || count as f64 * self.density(&factors[0]) * self.density(&factors[1]);
+        let fits = count <= most || count <= 8 * most && present() <= most as f64;
+        (axes_of(!cut & !batch, terms.len()).count() <= 1 && fits).then_some(cut)
     }
 
     fn has_constants(&self, x: &Pieces) -> bool {
@@ -141,19 +175,23 @@ impl Unroller<'_> {
             with_shape(builder, Op::Broadcast, &[narrow], &domain)
         };
         let inner = Axes(if cut >> k & 1 == 1 { 0 } else { 1 << kept_axis(cut, k) });
+        let count = piece_count(&terms, cut & 1 << k);
+        self.lines.start(ty, if inner.0 == 0 { without(k) } else { 0 }, 2 * count);
         Pieces::build(&ty.shape, without(k), |mut corner| {
+            self.lines.element(&corner);
             corner.insert(k, 0);
-            let products = (0..piece_count(&terms, cut & 1 << k)).map(|i| {
+            let products = (0..count).map(|i| {
                 corner[k] = i;
-                let builder = &mut self.builder;
-                let product = |pair: &[_; 2]| {
-                    let [left, right] = pair.each_ref().map(|factor| stretched(builder, &corner, factor));
-                    builder.binary(Binary::Mul, left, right)
-                };
-                match pairs.iter().map(product).collect::<Vec<Id>>()[..] {
-                    [one] => one,
-                    ref both => like_first(builder, Op::Binary(op), both),
-                }
+                self.lines.slot(&mut self.builder, |builder| {
+                    let product = |pair: &[_; 2]| {
+                        let [left, right] = pair.each_ref().map(|factor| stretched(builder, &corner, factor));
+                        builder.binary(Binary::Mul, left, right)
+                    };
+                    match pairs.iter().map(product).collect::<Vec<Id>>()[..] {
+                        [one] => one,
+                        ref both => like_first(builder, Op::Binary(op), both),
+                    }
+                })
             });
             let products = products.collect();
             let sum = self.combine(Reduction::Sum, products);

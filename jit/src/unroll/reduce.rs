@@ -20,7 +20,9 @@ impl Unroller<'_> {
         let cut = self.choose_sparse(&x.shape, x.cut, |this| this.density(&x));
         let x = x.recut(&mut self.builder, cut);
         let inner: Axes = axes_of(axes & !cut, x.shape.len()).map(|axis| kept_axis(cut, axis)).collect();
+        self.lines.start(ty, if inner.0 == 0 { cut } else { 0 }, piece_count(&x.shape, axes & cut));
         Pieces::build(&ty.shape, cut, |corner| {
+            self.lines.element(&corner);
             let terms = corners(&x.shape, axes & cut)
                 .map(|term| x.at(&corner.iter().zip(term).map(|(a, b)| a + b).collect::<Shape>()));
             let combined = self.combine(kind, terms.collect());
@@ -34,7 +36,7 @@ impl Unroller<'_> {
         while terms.len() > 1 {
             let pair = |pair: &[Id]| match pair {
                 [odd] => *odd,
-                _ => like_first(&mut self.builder, Op::Binary(op), pair),
+                _ => self.lines.slot(&mut self.builder, |builder| like_first(builder, Op::Binary(op), pair)),
             };
             terms = terms.chunks(2).map(pair).collect();
         }

@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use super::{Address, Argument, Function, Inst, Op, Stmt, Type, Value, Width};
+use super::{Address, Argument, BLOCK, Function, Inst, Op, Stmt, Type, Value, Width};
 
 /// How many loops and branches are around a statement.
 pub type Level = usize;
@@ -23,12 +23,19 @@ pub struct Builder {
     /// For each value, the level at which it last changes, and its op unless it is a variable.
     facts: Vec<(Level, Option<Op>)>,
     arguments: HashMap<Argument, u32>,
+    tables: HashMap<Vec<u64>, u32>,
 }
 
 impl Builder {
     pub fn new(vector_bytes: usize) -> Builder {
         let function = Function { vector_bytes, ..Function::default() };
-        Builder { function, scopes: vec![Scope::default()], facts: Vec::new(), arguments: HashMap::new() }
+        Builder {
+            function,
+            scopes: vec![Scope::default()],
+            facts: Vec::new(),
+            arguments: HashMap::new(),
+            tables: HashMap::new(),
+        }
     }
 
     pub fn vector_bytes(&self) -> usize {
@@ -69,7 +76,7 @@ impl Builder {
     /// The result of an instruction that gives the same wherever its operands do.
     pub fn pure(&mut self, inst: Inst, ty: Type) -> Value {
         let level = match inst.op {
-            Op::Constant(_) | Op::Steps(_) | Op::Prefix(_) => 0,
+            Op::Constant(_) | Op::Table(_) | Op::Steps(_) | Op::Prefix(_) => 0,
             _ => inst.operands().map(|arg| self.facts[arg.index()].0).fold(self.scope().floor, Level::max),
         };
         let key = (inst, ty);
@@ -109,6 +116,36 @@ impl Builder {
 
     pub fn word(&mut self, value: i64) -> Value {
         self.constant(value as u64, Type::Word)
+    }
+
+    /// The vector with these bits in its 64-bit lanes.
+    pub fn table(&mut self, lanes: Vec<u64>) -> Value {
+        let ty = Type::Vector(Width::Double);
+        if lanes.iter().all(|&bits| bits == lanes[0]) {
+            return self.constant(lanes[0], ty);
+        }
+        let all = &mut self.function.tables;
+        let number = *self.tables.entry(lanes).or_insert_with_key(|lanes| {
+            all.push(lanes.clone());
+            all.len() as u32 - 1
+        });
+        self.pure(Inst::new(Op::Table(number), &[]), ty)
+    }
+
+    /// The address at any distance from a word. Its offset leaves room for adding that of a piece.
+    pub fn address(&mut self, base: Value, distance: i64) -> Address {
+        match i32::try_from(distance).ok().filter(|offset| offset.unsigned_abs() < 1 << 30) {
+            Some(offset) => Address { base, index: None, offset },
+            None => {
+                let distance = self.word(distance);
+                Address::new(self.add(base, distance), 0)
+            }
+        }
+    }
+
+    /// The register that starts with the block of `vector` that has this byte.
+    pub fn block(&mut self, vector: Value, at: usize) -> Value {
+        if at < BLOCK { vector } else { self.op(Op::Block((at / BLOCK) as u8), &[vector]) }
     }
 
     /// The mask of the first `count` lanes.

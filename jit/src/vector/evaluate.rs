@@ -128,7 +128,7 @@ impl Machine<'_> {
         };
         let doubles = vector_bytes / 8;
         match inst.op {
-            Constant(_) | Steps(_) | Prefix(_) => {
+            Constant(_) | Table(_) | Steps(_) | Prefix(_) => {
                 let constant = self.function.constant_bytes(inst.op, ty).expect("it is a constant");
                 bytes(&|k| constant[k % constant.len()])
             }
@@ -199,6 +199,8 @@ impl Machine<'_> {
                 source.0
                     [k - inside + BLOCK / 2 * usize::from(high) + inside / count / 2 * count + inside % count]
             }),
+            Permute(order) => lanes(&|k| a.lane(width, (order >> (4 * k) & 15) as usize)),
+            Blend(chosen) => lanes(&|k| if chosen >> k & 1 == 1 { b } else { a }.lane(width, k)),
             Block(number) => bytes(&|k| a.0[(k + BLOCK * usize::from(number)) % vector_bytes]),
         }
     }

@@ -112,6 +112,8 @@ pub enum Predicate {
 pub enum Op {
     /// A word with these bits, or a vector with them in each lane.
     Constant(u64),
+    /// One of the [`Function::tables`].
+    Table(u32),
     /// The 64-bit integers `0, step, 2 * step` and so on.
     Steps(i64),
     /// The mask of this many lanes, from the first.
@@ -202,6 +204,10 @@ pub enum Op {
     },
     /// `(x)`: a vector whose first block is the block of this number.
     Block(u8),
+    /// `(x)`: each 64-bit lane takes the lane that its four bits name, counting from the lowest.
+    Permute(u32),
+    /// `(a, b)`: `b` in the 64-bit lanes whose bits are set, and `a` in the others.
+    Blend(u8),
 }
 
 /// A computation.
@@ -289,6 +295,8 @@ pub struct Function {
     pub vector_bytes: usize,
     pub arguments: Vec<Argument>,
     pub buffer_bytes: usize,
+    /// Constant vectors, as the bits of their 64-bit lanes.
+    pub tables: Vec<Vec<u64>>,
     /// The type of each value.
     pub types: Vec<Type>,
     /// For each value, whether it may be assigned again.
@@ -309,6 +317,7 @@ impl Function {
         let width = ty.width().bytes();
         let lane = |lane: usize| match op {
             Op::Constant(bits) => Some(bits),
+            Op::Table(number) => Some(self.tables[number as usize][lane]),
             Op::Steps(step) => Some(step.wrapping_mul(lane as i64) as u64),
             Op::Prefix(count) => Some(if lane < count.into() { u64::MAX } else { 0 }),
             _ => None,

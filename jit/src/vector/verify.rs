@@ -72,7 +72,8 @@ fn is_well_typed(function: &Function, inst: &Inst, ty: Type) -> bool {
     let resized = |width| if ty == mask { Type::Mask(width) } else { Type::Vector(width) };
     let typed = match inst.op {
         Constant(_) | Argument(_) => args.is_empty(),
-        Steps(_) => args.is_empty() && ty == wide,
+        Permute(_) => takes(1, wide) && ty == wide,
+        Steps(_) | Table(_) => args.is_empty() && ty == wide,
         Prefix(_) => args.is_empty() && ty == mask,
         Buffer => args.is_empty() && ty == Type::Word,
         Copy => takes(1, ty),
@@ -88,7 +89,7 @@ fn is_well_typed(function: &Function, inst: &Inst, ty: Type) -> bool {
         IntAdd => takes(2, ty) && ty != mask,
         IntMul => takes(2, ty) && (ty == wide || ty == Type::Word),
         IntGreater | IntEqual => takes(2, wide) && ty == Type::Mask(Width::Double),
-        ShlEach | ShrEach => takes(2, wide) && ty == wide,
+        ShlEach | ShrEach | Blend(_) => takes(2, wide) && ty == wide,
         And => takes(2, ty),
         Or | Xor | AndNot => takes(2, ty) && ty != Type::Word,
         Select => (args == [mask, ty, ty] || args == [vector, ty, ty]) && ty != Type::Word,

@@ -22,20 +22,11 @@ impl Vectoriser<'_> {
     /// `base + stride * index + distance`
     fn addressing(&mut self, base: Value, index: Option<(Value, i64)>, distance: i64) -> Address {
         let b = &mut *self.c.b;
-        // Offsets stay well inside their range, so that a piece's can be added.
-        let (base, offset) =
-            match i32::try_from(distance).ok().filter(|offset| offset.unsigned_abs() < 1 << 30) {
-                Some(offset) => (base, offset),
-                None => {
-                    let distance = b.word(distance);
-                    (b.add(base, distance), 0)
-                }
-            };
         let index = index.filter(|&(_, stride)| stride != 0).map(|(index, stride)| match stride {
             1 | 2 | 4 | 8 => (index, stride as u8),
             _ => (b.times(index, stride), 1),
         });
-        Address { base, index, offset }
+        Address { index, ..b.address(base, distance) }
     }
 
     /// A stream's pointer at the start of the step, without its distance.
@@ -95,13 +86,8 @@ impl Vectoriser<'_> {
         })
     }
 
-    /// The register with this block of `vector` first.
-    fn block(&mut self, vector: Value, at: usize) -> Value {
-        if at < BLOCK { vector } else { self.c.b.op(Op::Block((at / BLOCK) as u8), &[vector]) }
-    }
-
     fn store_piece(&mut self, vector: Value, Piece { address, at, bytes }: Piece) {
-        let block = self.block(vector, at);
+        let block = self.c.b.block(vector, at);
         self.c.b.store(block, address, bytes, at % BLOCK);
     }
 
@@ -196,7 +182,7 @@ impl Vectoriser<'_> {
             for lane in 0..points.1 {
                 let (at, bytes) = (lane * width.bytes(), width.bytes());
                 let piece = Piece { address: self.address(pattern, points.0 + lane), at: at % BLOCK, bytes };
-                let (term, before) = (self.block(register, at), self.assemble(&[piece], width, false));
+                let (term, before) = (self.c.b.block(register, at), self.assemble(&[piece], width, false));
                 let sum = self.c.binary(Binary::Add, pattern.elem, before, term);
                 self.store_piece(sum, piece);
             }

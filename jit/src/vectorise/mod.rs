@@ -3,7 +3,7 @@
 //! A [`plan`] picks the axis that runs along the lanes, and how many points one step takes. `loops` opens the loops and
 //! evaluates the nest at each step: `access` loads and stores, `reduce` keeps accumulators, and `arithmetic`, `convert`
 //! and `math` compute. The last step of a row is the same code with fewer active lanes. No access reaches past an
-//! active lane, and none assumes alignment.
+//! active lane, and none assumes alignment. [`straight`] does the same for long scalar code.
 
 mod access;
 mod arithmetic;
@@ -14,6 +14,7 @@ mod math;
 mod pattern;
 mod plan;
 mod reduce;
+mod straight;
 #[cfg(test)]
 pub mod tests;
 
@@ -24,6 +25,8 @@ use crate::Target;
 use crate::loops::{Nest, Program};
 use crate::memory::Layout;
 use crate::vector::{Builder, Function, Value, Width};
+
+pub use straight::straight;
 
 /// What is around the nests.
 #[derive(Clone, Copy)]

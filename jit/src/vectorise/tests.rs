@@ -6,13 +6,14 @@ use std::sync::atomic::AtomicBool;
 use gradlift_runtime::math::Isa;
 use gradlift_trace::graph::{Binary, Elem, Func, Op, Reduction, Scalar, Site, Unary};
 
-use super::{Context, vectorise};
+use super::{Context, straight, vectorise};
 use crate::frame::{Frame, Link};
 use crate::loops::{
-    Access, Affine, Atom, Buf, Calc, Expr, Home, Mode, Nest, Place, Program, Store, combiner, dense_strides,
-    identity, points,
+    Access, Affine, Atom, Buf, Calc, Expr, Home, Mode, Nest, Place, Program, Step, Store, combiner,
+    dense_strides, identity, points,
 };
 use crate::memory::{self, Base};
+use crate::unroll::Lane;
 use crate::vector::evaluate::evaluate;
 use crate::vector::{Argument, Function};
 use crate::{Target, helpers};
@@ -30,15 +31,17 @@ pub struct Sample {
     state: u64,
     program: Program,
     nest: Nest,
+    /// Whether the nest is written out as scalar steps. Then it has no integers, math functions or sums in memory.
+    is_straight: bool,
     memory: Vec<Vec<Scalar>>,
 }
 
 impl Sample {
     pub fn new(seed: u64) -> Sample {
-        let mut sample =
-            Sample { state: seed, program: Program::default(), nest: Nest::default(), memory: Vec::new() };
-        sample.nest.extents =
-            (0..1 + sample.below(2)).map(|_| sample.pick(&[2, 3, 5, 8, 13, 16, 35, 71])).collect();
+        let (program, nest, memory) = Default::default();
+        let mut sample = Sample { state: seed, program, nest, is_straight: seed % 3 == 2, memory };
+        let extents = if sample.is_straight { &[1, 2, 3, 5][..] } else { &[2, 3, 5, 8, 13, 16, 35, 71] };
+        sample.nest.extents = (0..1 + sample.below(2)).map(|_| sample.pick(extents)).collect();
         for _ in 0..1 + sample.below(4) {
             sample.loads();
         }
@@ -48,7 +51,51 @@ impl Sample {
         for _ in 0..1 + sample.below(4) {
             sample.stores();
         }
+        if sample.is_straight {
+            sample.write_out();
+        }
         sample
+    }
+
+    /// Gives the program the nest as straight-line code. Some operations have lanes, in one of several orders.
+    fn write_out(&mut self) {
+        let (nest, mut steps) = (self.nest.clone(), Vec::new());
+        let turns: Vec<usize> = nest.exprs.iter().map(|_| self.pick(&[0, 0, 0, 1, 6])).collect();
+        for point in 0..points(&nest.extents) {
+            let place = |access: &Access| {
+                let at = Affine { offset: offset(&nest, &access.place.at, point), ..Affine::default() };
+                Box::new(Place { buf: access.place.buf, at })
+            };
+            let mut atoms = Vec::new();
+            for (line, (expr, elem)) in nest.exprs.iter().enumerate() {
+                let reg = self.program.new_reg(*elem);
+                let lane = Lane {
+                    line: (line * 4 + point / Lane::COUNT) as u32,
+                    index: ((point + turns[line]) % Lane::COUNT) as u8,
+                };
+                self.program.lanes[reg.0 as usize] = (self.below(6) > 0).then_some(lane);
+                atoms.push(if let Expr::Scalar(atom) = expr { *atom } else { Atom::Reg(reg) });
+                steps.extend(match expr {
+                    Expr::Load(access) => Some(Step::Load { reg, place: place(access) }),
+                    Expr::Calc(calc, args) => Some(Step::Let {
+                        reg,
+                        calc: *calc,
+                        args: args.iter().map(|&arg| atoms[arg]).collect(),
+                    }),
+                    _ => None,
+                });
+            }
+            steps.extend(
+                nest.stores
+                    .iter()
+                    .map(|store| Step::Store { place: place(&store.access), value: atoms[store.value] }),
+            );
+        }
+        self.program.steps = vec![Step::Straight(steps)];
+    }
+
+    fn elem(&mut self) -> Elem {
+        self.pick(if self.is_straight { &[Elem::F32, Elem::F64, Elem::F64, Elem::Bool] } else { &ELEMS })
     }
 
     fn below(&mut self, bound: usize) -> usize {
@@ -83,7 +130,8 @@ impl Sample {
     fn accesses(&mut self, elem: Elem, members: usize, (may_repeat, may_index): (bool, bool)) -> Vec<Access> {
         let mut extents = self.nest.extents.clone();
         let axis = self.below(extents.len());
-        let (repeats, is_indexed) = (may_repeat && self.below(3) == 0, may_index && self.below(3) == 0);
+        let (repeats, is_indexed) =
+            (may_repeat && self.below(3) == 0, may_index && !self.is_straight && self.below(3) == 0);
         let count =
             std::mem::replace(&mut extents[axis], if is_indexed { ROWS } else { self.nest.extents[axis] });
         let mut strides = dense_strides(&extents);
@@ -115,13 +163,15 @@ impl Sample {
     }
 
     fn loads(&mut self) {
-        let (elem, members) = (self.pick(&ELEMS), self.pick(&[1, 1, 1, 2, 3, 5]));
+        let (elem, members) = (self.elem(), self.pick(&[1, 1, 1, 2, 3, 5]));
         for access in self.accesses(elem, members, (true, true)) {
             self.nest.push(Expr::Load(access), elem);
         }
         let (constant, strides) = (self.value(elem), dense_strides(&self.nest.extents));
         self.nest.push(Expr::Scalar(Atom::Const(constant)), elem);
-        self.nest.push(Expr::Iota(Affine { offset: -3, shift: None, strides }), Elem::I64);
+        if !self.is_straight {
+            self.nest.push(Expr::Iota(Affine { offset: -3, shift: None, strides }), Elem::I64);
+        }
     }
 
     fn expression(&mut self, elem: Elem) -> Option<usize> {
@@ -141,9 +191,9 @@ impl Sample {
                     self.pick(&[Unary::Neg, Unary::Abs, Unary::Sqrt, Unary::Floor, Unary::Ceil, Unary::Not]);
                 op.accepts(elem).then(|| (Calc::Unary(op), vec![a], elem))?
             }
-            1 => (Calc::Cast, vec![a], self.pick(&ELEMS)),
+            1 => (Calc::Cast, vec![a], self.elem()),
             2 => (Calc::Select, vec![self.expression(Elem::Bool)?, a, b], elem),
-            3 if elem.is_float() => {
+            3 if elem.is_float() && !self.is_straight => {
                 let func = self.pick(&Func::ALL);
                 (func != Func::Polygamma).then(|| (Calc::Math(func), [a, b][..func.arity()].into(), elem))?
             }
@@ -155,6 +205,8 @@ impl Sample {
             _ => {
                 // The sign of a NaN is left open, so none is copied.
                 let op = self.pick(&[Add, Sub, Mul, Div, Max, Min, Lt, Le, Eq, Ne, And, Or, Xor, Shl, Shr]);
+                let op =
+                    if self.is_straight && self.below(2) == 0 { self.pick(&[Add, Sub, Mul]) } else { op };
                 let fits = op.accepts(elem) && (op, elem) != (Div, Elem::I64);
                 fits.then(|| (Calc::Binary(op), vec![a, b], if op.compares() { Elem::Bool } else { elem }))?
             }
@@ -166,7 +218,7 @@ impl Sample {
         let last = self.nest.exprs.len() - 1;
         let value = last - self.below(last.min(6) + 1);
         let (elem, fresh) = (self.nest.exprs[value].1, self.below(2) == 0);
-        let (mode, members, freedom) = match self.below(4) {
+        let (mode, members, freedom) = match if self.is_straight { 2 } else { self.below(4) } {
             // Only these give the same in any order.
             0 => (
                 Mode::Reduce {
@@ -192,21 +244,23 @@ impl Sample {
     pub fn vectorised(&self, vector_bytes: usize) -> Function {
         let layout = memory::plan(&self.program).unwrap();
         let target = Target::host().with_vector_bytes(vector_bytes);
-        vectorise(
-            Context { program: &self.program, layout: &layout, target, block_rows: None, in_chunk: false },
-            &[&self.nest],
-        )
+        let context = Context {
+            program: &self.program,
+            layout: &layout,
+            target: Target { is_eager: true, ..target },
+            block_rows: None,
+            in_chunk: false,
+        };
+        match &self.program.steps[..] {
+            [Step::Straight(steps)] => straight(context, steps),
+            _ => vectorise(context, &[&self.nest]),
+        }
     }
 
     /// The buffers after the nest has run point by point.
     fn expected(&self) -> Vec<Vec<Scalar>> {
         let (nest, mut memory) = (&self.nest, self.memory.clone());
-        let strides = dense_strides(&nest.extents);
-        let at = |affine: &Affine, point: usize| {
-            let steps =
-                (0..strides.len()).map(|axis| (point / strides[axis] as usize % nest.extents[axis]) as isize);
-            affine.offset + steps.zip(&affine.strides).map(|(steps, stride)| steps * stride).sum::<isize>()
-        };
+        let at = |affine: &Affine, point: usize| offset(nest, affine, point);
         let element = |Access { place, index }: &Access, point| {
             let moved = index.as_ref().map(|(rows, unit)| {
                 self.memory[rows.buf.0 as usize][at(&rows.at, point) as usize].bits() as isize * unit
@@ -283,6 +337,13 @@ impl Sample {
     }
 }
 
+/// The number at one point of a nest, counted in row-major order.
+fn offset(nest: &Nest, affine: &Affine, point: usize) -> isize {
+    let strides = dense_strides(&nest.extents);
+    let steps = (0..strides.len()).map(|axis| (point / strides[axis] as usize % nest.extents[axis]) as isize);
+    affine.offset + steps.zip(&affine.strides).map(|(steps, stride)| steps * stride).sum::<isize>()
+}
+
 fn op_of(calc: Calc) -> Op {
     match calc {
         Calc::Unary(op) => Op::Unary(op),
@@ -297,7 +358,7 @@ fn op_of(calc: Calc) -> Op {
 
 #[test]
 fn every_width_gives_what_single_points_give() {
-    for seed in 0..200 {
+    for seed in 0..300 {
         let sample = Sample::new(seed);
         let expected = sample.expected();
         let reduces = |buf: usize| {

@@ -2,6 +2,7 @@
 
 mod fusion;
 mod in_place;
+mod jacobians;
 mod lanes;
 mod regressions;
 mod rows;

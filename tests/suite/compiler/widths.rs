@@ -8,7 +8,7 @@ use gradlift::{Kernel, Result};
 const N: usize = 1003;
 
 /// The `f64` lanes that this CPU's loops should have.
-fn lanes() -> usize {
+pub fn lanes() -> usize {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2")
         && is_x86_feature_detected!("fma")

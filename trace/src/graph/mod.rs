@@ -177,6 +177,22 @@ impl Graph {
         Graph { inputs, nodes: self.nodes, types: self.types, outputs: self.outputs, ..Graph::default() }
     }
 
+    /// The same graph with its nodes in another order, in which each still follows its operands.
+    pub fn in_order(self, order: impl Iterator<Item = Id>) -> Graph {
+        let (mut renamed, mut nodes) = (vec![Id(u32::MAX); self.len()], Vec::with_capacity(self.len()));
+        for id in order {
+            let node = self.node(id);
+            renamed[id.index()] = Id::new(nodes.len());
+            nodes.push(Node {
+                args: node.args.iter().map(|arg| renamed[arg.index()]).collect(),
+                op: node.op.clone(),
+                ..*node
+            });
+        }
+        let outputs = self.outputs.iter().map(|id| renamed[id.index()]).collect();
+        Graph { nodes, types: self.types, inputs: self.inputs, outputs, ..Graph::default() }
+    }
+
     /// For each node, whether one of `roots` depends on it.
     pub fn needed_by(&self, roots: &[Id]) -> Vec<bool> {
         let mut needed = vec![false; self.len()];

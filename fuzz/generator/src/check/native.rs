@@ -29,11 +29,9 @@ fn decoded(ty: &Type, bytes: &[u8]) -> Vec<u64> {
 
 /// Compares the interpreter's outcome with that of machine code at each width that this CPU has.
 pub fn check(reference: &Reference<'_>, notes: &mut Notes) -> Result<(), Failure> {
-    Target::widths().try_for_each(|target| {
-        let at_width = |failure: Failure| Failure {
-            detail: format!("with vectors of {} bits, {}", target.vector_bits(), failure.detail),
-            ..failure
-        };
+    Target::variants().try_for_each(|target| {
+        let at_width =
+            |failure: Failure| Failure { detail: format!("for {target:?}, {}", failure.detail), ..failure };
         let compiled = run(reference.graph, reference.inputs, target, notes).map_err(at_width)?;
         reference
             .allows(&compiled, Rounding::Sums)

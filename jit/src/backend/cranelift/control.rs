@@ -135,13 +135,18 @@ impl<'p> Emitter<'_, 'p> {
     /// The body of the function that runs one chunk of a band.
     pub(super) fn chunk(&mut self, band: &'p Band, number: Value, worker: Value) {
         let chunks = band.chunks.as_ref().expect("only a band with chunks has such a function");
-        self.thread_scratch = Some(self.advance(self.scratch, worker, self.unit.layout.block_bytes as i64));
+        let pitch = self.integer(0);
+        let distance = self.b.ins().imul(worker, pitch);
+        self.thread_scratch = Some(self.b.ins().iadd(self.scratch, distance));
         self.define(chunks.number, number);
         self.steps(&chunks.setup);
         let from = self.b.ins().imul_imm_u(number, chunks.rows as i64);
         let (end, extent) = (self.offset(from, chunks.rows as i64), self.integer(band.extent));
         let to = self.b.ins().umin(end, extent);
         self.blocks(band, from, to);
+        // Only now is it known how much memory a thread needs.
+        let pitch = self.b.func.dfg.value_def(pitch).unwrap_inst();
+        self.b.func.replace(pitch).iconst(types::I64, self.unit.block_bytes as i64);
     }
 
     fn blocks(&mut self, band: &'p Band, from: Value, to: Value) {

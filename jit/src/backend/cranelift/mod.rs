@@ -55,6 +55,8 @@ struct Unit<'p> {
     /// The functions that are called but not emitted yet, in the order of their numbers.
     waiting: VecDeque<Job<'p>>,
     functions: usize,
+    /// The scratch memory of each thread. It has a band's block, and then the large records of assembled code.
+    block_bytes: usize,
     /// The vector functions so far, if the listing is wanted.
     vector_text: Option<String>,
 }
@@ -73,6 +75,7 @@ pub fn emit(
         link_numbers: HashMap::new(),
         waiting,
         functions: 1,
+        block_bytes: layout.block_bytes,
         vector_text: listing.is_some().then(String::new),
     };
     let (mut context, mut builder_context) = (Context::new(), FunctionBuilderContext::new());
@@ -103,8 +106,8 @@ pub fn emit(
     if let (Some(listing), Some(text)) = (listing, unit.vector_text) {
         listing.vectors = text;
     }
-    let Layout { shared_bytes, block_bytes, parallel, .. } = *layout;
-    let (links, isa) = (unit.links, program.target.isa);
+    let Layout { shared_bytes, parallel, .. } = *layout;
+    let (links, block_bytes, isa) = (unit.links, unit.block_bytes, program.target.isa);
     Ok(Image { isa, code, functions, links, pool: program.pool, shared_bytes, block_bytes, parallel })
 }
 
@@ -222,6 +225,7 @@ impl<'a, 'p> Emitter<'a, 'p> {
             Step::Loop(repeat) => self.repeat(repeat),
             Step::Branch(branch) => self.branch(branch),
             Step::Function(steps) => self.outlined(steps),
+            Step::Straight(steps) => self.straight(steps),
         }
     }
 

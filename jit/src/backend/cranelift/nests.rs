@@ -1,19 +1,25 @@
-//! Hands nests to the vectoriser, and its functions to the back end for their width.
+//! Hands nests and straight-line code to the vectoriser, and its functions to the back end for their width.
 
 use std::fmt::Write;
 
 use cranelift_codegen::ir::{InstBuilder, Signature, StackSlotData, StackSlotKind, Value, types};
 use cranelift_codegen::isa::CallConv;
+use gradlift_runtime::headroom;
 use gradlift_trace::graph::Elem;
 
 use super::{Emitter, Job};
 use crate::backend::x86::{self, VECTOR};
-use crate::loops::{Nest, points};
+use crate::loops::{Nest, Step, points};
+use crate::memory::{ALIGN, Layout};
 use crate::vector::{Argument, Function};
-use crate::vectorise::{Context, vectorise};
+use crate::vectorise::{Context, straight, vectorise};
 
 /// Nests with no more than this many operations on single points do not repay a call.
 const INLINE_WORK: usize = 48;
+/// The largest record on the stack.
+const STACK_BYTES: usize = 8 << 10;
+/// A forecast of the memory that compiling one operation takes.
+const STEP_BYTES: usize = 1024;
 
 impl Emitter<'_, '_> {
     /// Nests that follow each other.
@@ -22,21 +28,35 @@ impl Emitter<'_, '_> {
         if program.target.vector_bytes == 0 {
             return nests.iter().for_each(|nest| self.point_by_point(nest));
         }
+        headroom::ensure(STEP_BYTES * nests.iter().map(|nest| nest.instructions()).sum::<usize>());
         let work = nests.iter().map(|nest| points(&nest.extents).saturating_mul(nest.instructions()));
         let is_small = work.fold(0, usize::saturating_add) <= INLINE_WORK;
         let target = if is_small { program.target.narrowed() } else { program.target };
         let (block_rows, in_chunk) = (self.rows.map(|rows| rows.cases), self.thread_scratch.is_some());
         let function = vectorise(Context { program, layout, target, block_rows, in_chunk }, nests);
-        if let Some(text) = &mut self.unit.vector_text {
-            let _ = writeln!(text, "{function}");
-        }
-        let arguments: Vec<Value> =
-            function.arguments.iter().map(|argument| self.argument(argument)).collect();
+        let arguments = self.arguments(&function);
         if target.is_narrow() {
             self.vector_function(&function, &arguments)
         } else {
             self.call_assembled(&function, &arguments)
         }
+    }
+
+    pub(super) fn straight(&mut self, steps: &[Step]) {
+        let (program, layout) = (self.unit.program, self.unit.layout);
+        headroom::ensure(STEP_BYTES * steps.len());
+        let context = Context { program, layout, target: program.target, block_rows: None, in_chunk: false };
+        let function = straight(context, steps);
+        let arguments = self.arguments(&function);
+        self.call_assembled(&function, &arguments);
+    }
+
+    /// The values of a function's arguments. The function goes into the listing.
+    fn arguments(&mut self, function: &Function) -> Vec<Value> {
+        if let Some(text) = &mut self.unit.vector_text {
+            let _ = writeln!(text, "{function}");
+        }
+        function.arguments.iter().map(|argument| self.argument(argument)).collect()
     }
 
     fn argument(&mut self, argument: &Argument) -> Value {
@@ -75,9 +95,19 @@ impl Emitter<'_, '_> {
         }
     }
 
+    /// Memory that is aligned to a vector: on the stack, or after this thread's block memory if it is much.
+    fn record_anywhere(&mut self, bytes: usize) -> Value {
+        if bytes <= STACK_BYTES {
+            return self.record(bytes);
+        }
+        let Layout { shared_bytes, block_bytes, .. } = *self.unit.layout;
+        self.unit.block_bytes = self.unit.block_bytes.max(block_bytes + bytes.next_multiple_of(ALIGN));
+        self.offset(self.thread_scratch.unwrap_or(self.scratch), (shared_bytes + block_bytes) as i64)
+    }
+
     fn call_assembled(&mut self, function: &Function, arguments: &[Value]) {
         let code = x86::assemble(function, self.unit.vector_text.is_some());
-        let record = self.record(code.record_bytes);
+        let record = self.record_anywhere(code.record_bytes);
         (0..).zip(arguments).for_each(|(number, &value)| self.store(value, record, 8 * number));
         let link = self.unit.defer(Job::Assembled(code));
         let callee = self.link(link);

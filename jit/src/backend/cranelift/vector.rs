@@ -323,7 +323,9 @@ impl Selector<'_, '_, '_> {
                 let low = if bytes == 4 { [0, 4, 1, 5] } else { [0, 1, 4, 5] };
                 self.shuffle(a, b, low.map(|lane| lane + 2 * u8::from(high)))
             }
+            Permute(_) | Blend(_) => unreachable!("only code for wide vectors is packed"),
             Constant(_)
+            | Table(_)
             | Steps(_)
             | Prefix(_)
             | Argument(_)

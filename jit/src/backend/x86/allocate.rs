@@ -3,6 +3,9 @@
 //! Every value has a home in memory, which is written only when it must be. Where control flow joins, the later path
 //! puts each value back where the earlier one had it.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use super::VECTOR;
 use super::encode::{Assembler, Label, Location, Memory, RECORD, Register};
 use super::liveness::Liveness;
@@ -65,10 +68,11 @@ struct Allocator<'c> {
     /// The registers that the current item uses, as bits.
     locked: u32,
     joins: Vec<Join>,
-    /// For each value that has one, its slot in the record.
+    /// For each value that has one, the offset of its slot in the record.
     slots: Vec<Option<u32>>,
-    /// What each slot was last given to.
-    tenants: Vec<Value>,
+    /// The slots of vectors and those of eight bytes, by the position after which each is free.
+    tenancies: [BinaryHeap<Reverse<(u32, u32)>>; 2],
+    record_bytes: usize,
 }
 
 /// Assembles the code, and gives the bytes of its record.
@@ -82,7 +86,8 @@ pub fn allocate(code: &Selected, assembler: &mut Assembler) -> usize {
         locked: 0,
         joins: Vec::new(),
         slots: vec![None; code.values.len()],
-        tenants: Vec::new(),
+        tenancies: Default::default(),
+        record_bytes: code.record_bytes,
     };
     for (position, item) in (0..).zip(&code.items) {
         (allocator.position, allocator.locked) = (position, 0);
@@ -91,7 +96,7 @@ pub fn allocate(code: &Selected, assembler: &mut Assembler) -> usize {
         item.operands(|value| allocator.release(value));
         item.result().into_iter().for_each(|value| allocator.release(value));
     }
-    code.record_bytes + VECTOR * allocator.tenants.len()
+    allocator.record_bytes
 }
 
 impl Allocator<'_> {
@@ -107,14 +112,39 @@ impl Allocator<'_> {
         if let Some(offset) = self.code.values[value.index()].1 {
             return Memory::Constant(offset);
         }
-        let slot = *self.slots[value.index()].get_or_insert_with(|| {
-            let is_gone = |&tenant: &Value| !self.liveness.is_live(tenant, self.position - 1);
-            let slot = self.tenants.iter().position(is_gone).unwrap_or(self.tenants.len());
-            self.tenants.resize(self.tenants.len().max(slot + 1), value);
-            self.tenants[slot] = value;
-            slot as u32
+        let is_short = self.class(value) == Class::General || self.code.is_scalar(value);
+        let offset = *self.slots[value.index()].get_or_insert_with(|| {
+            let tenancies = &mut self.tenancies[usize::from(is_short)];
+            if tenancies.peek().is_none_or(|&Reverse((until, _))| until >= self.position) {
+                let offsets = (self.record_bytes..self.record_bytes + VECTOR).step_by(if is_short {
+                    8
+                } else {
+                    VECTOR
+                });
+                tenancies.extend(offsets.map(|offset| Reverse((0, offset as u32))));
+                self.record_bytes += VECTOR;
+            }
+            let Reverse((_, offset)) = tenancies.pop().expect("a slot is free");
+            tenancies.push(Reverse((self.liveness.last_use(value).max(self.position), offset)));
+            offset
         });
-        Memory::in_record(self.code.record_bytes + VECTOR * slot as usize)
+        Memory::in_record(offset as usize)
+    }
+
+    /// Copies a value into a register.
+    fn fetch(&mut self, register: Register, value: Value, source: Location) {
+        if self.code.is_scalar(value) && matches!(source, Location::Memory(_)) {
+            self.assembler.instruction(
+                x86::LOAD_FIRST.of(Width::Double),
+                Some(register),
+                None,
+                source,
+                None,
+                None,
+            );
+        } else {
+            self.assembler.copy(register, source);
+        }
     }
 
     fn location(&mut self, value: Value) -> Location {
@@ -134,7 +164,7 @@ impl Allocator<'_> {
             self.state.holders[usize::from(register.0)].filter(|_| self.state.is_dirty(register))
         {
             let home = self.home(value);
-            self.assembler.store(home, register);
+            self.assembler.store(home, register, self.code.is_scalar(value));
             self.state.set(register, Some(value), false);
         }
     }
@@ -164,7 +194,7 @@ impl Allocator<'_> {
     fn in_register(&mut self, value: Value) -> Register {
         self.state.find(value).unwrap_or_else(|| {
             let (register, home) = (self.free_register(self.class(value)), self.home(value));
-            self.assembler.copy(register, Location::Memory(home));
+            self.fetch(register, value, Location::Memory(home));
             self.state.set(register, Some(value), false);
             register
         })
@@ -196,7 +226,7 @@ impl Allocator<'_> {
     fn overwritable(&mut self, value: Value, result: Value) -> Register {
         self.expendable(value, result).unwrap_or_else(|| {
             let (register, source) = (self.free_register(self.class(value)), self.location(value));
-            self.assembler.copy(register, source);
+            self.fetch(register, value, source);
             register
         })
     }
@@ -270,7 +300,9 @@ impl Allocator<'_> {
             None => self.in_register(first),
         });
         let right = match inst.right {
-            Operand::Value(value) if inst.opcode.needs_register => {
+            Operand::Value(value)
+                if inst.opcode.needs_register || self.code.is_scalar(value) && !inst.opcode.is_scalar =>
+            {
                 Location::Register(self.in_register(value))
             }
             Operand::Value(value) => self.source(value),
@@ -348,7 +380,7 @@ impl Allocator<'_> {
         for (register, value) in target.held() {
             if self.state.find(value) != Some(register) {
                 let home = self.home(value);
-                self.assembler.copy(register, Location::Memory(home));
+                self.fetch(register, value, Location::Memory(home));
             }
         }
         self.state = target;

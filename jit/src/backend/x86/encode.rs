@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 use super::VECTOR;
 use super::machine::Condition;
 use super::opcodes::{self as x86, Opcode};
+use crate::vector::Width;
 
 /// A general register below 16, and a vector register from there on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -201,8 +202,12 @@ impl Assembler {
         }
     }
 
-    pub fn store(&mut self, memory: Memory, register: Register) {
-        let opcode = if register.is_vector() { x86::STORE } else { x86::STORE_WORD[3] };
+    pub fn store(&mut self, memory: Memory, register: Register, is_scalar: bool) {
+        let opcode = match register.is_vector() {
+            true if is_scalar => x86::STORE_FIRST.of(Width::Double),
+            true => x86::STORE,
+            false => x86::STORE_WORD[3],
+        };
         self.instruction(opcode, Some(register), None, Location::Memory(memory), None, None);
     }
 

@@ -72,9 +72,14 @@ impl Liveness {
         uses.last().copied()
     }
 
+    /// The last position that reads the value, or 0.
+    pub fn last_use(&self, value: Value) -> u32 {
+        self.uses[value.index()].first().copied().unwrap_or(0)
+    }
+
     /// Whether anything after this position reads the value.
     pub fn is_live(&self, value: Value, position: u32) -> bool {
-        self.uses[value.index()].first().is_some_and(|&last| last > position)
+        self.last_use(value) > position
     }
 
     /// Whether anything after this position writes the value.

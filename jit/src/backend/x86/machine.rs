@@ -111,7 +111,15 @@ pub struct Selected {
     pub items: Vec<Item>,
     /// For each value, its class, and its offset in `constants` if it is one. No item defines a constant.
     pub values: Vec<(Class, Option<u32>)>,
+    /// For each value that the function had, whether only its first lane counts. Its home has only eight bytes.
+    pub scalars: Vec<bool>,
     pub constants: Vec<u8>,
     /// The bytes of the record that arguments and the function's buffer take.
     pub record_bytes: usize,
+}
+
+impl Selected {
+    pub fn is_scalar(&self, value: Value) -> bool {
+        self.scalars.get(value.index()) == Some(&true)
+    }
 }

@@ -5,6 +5,7 @@
 //! otherwise. The record has 8 bytes for each argument, and then room for the function's own use.
 
 mod allocate;
+mod demand;
 mod encode;
 mod liveness;
 mod machine;

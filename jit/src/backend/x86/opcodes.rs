@@ -23,6 +23,8 @@ pub struct Opcode {
     pub stores: bool,
     /// Whether the last source cannot be memory.
     pub needs_register: bool,
+    /// Whether it reads only the first lane of its sources.
+    pub is_scalar: bool,
     /// Whether the immediate has four bytes, not one.
     pub long_immediate: bool,
 }
@@ -39,6 +41,7 @@ const fn general(name: &'static str, map: u8, byte: u8) -> Opcode {
         commutes: false,
         stores: false,
         needs_register: false,
+        is_scalar: false,
         long_immediate: true,
     }
 }
@@ -91,6 +94,13 @@ const fn floats([single, double]: [&'static str; 2], byte: u8) -> Twins {
     Twins(vex(single, 0, 1, byte), vex(double, 1, 1, byte))
 }
 
+const fn scalars([single, double]: [&'static str; 2], byte: u8) -> Twins {
+    Twins(
+        Opcode { is_scalar: true, ..vex(single, 2, 1, byte).half() },
+        Opcode { is_scalar: true, ..vex(double, 3, 1, byte).half() },
+    )
+}
+
 const fn shifts([single, double]: [&'static str; 2], digit: u8) -> Twins {
     Twins(
         vex(single, 1, 1, 0x72).digit(digit).on_register(),
@@ -111,6 +121,16 @@ pub const MIN: Twins = floats(["vminps", "vminpd"], 0x5d);
 pub const MAX: Twins = floats(["vmaxps", "vmaxpd"], 0x5f);
 pub const COMPARE: Twins = floats(["vcmpps", "vcmppd"], 0xc2);
 pub const ROUND: Twins = Twins(vex("vroundps", 1, 3, 0x08), vex("vroundpd", 1, 3, 0x09));
+
+pub const ADD_FIRST: Twins = scalars(["vaddss", "vaddsd"], 0x58).commuting();
+pub const MUL_FIRST: Twins = scalars(["vmulss", "vmulsd"], 0x59).commuting();
+pub const SUB_FIRST: Twins = scalars(["vsubss", "vsubsd"], 0x5c);
+pub const DIV_FIRST: Twins = scalars(["vdivss", "vdivsd"], 0x5e);
+pub const SQRT_FIRST: Twins = scalars(["vsqrtss", "vsqrtsd"], 0x51);
+pub const MIN_FIRST: Twins = scalars(["vminss", "vminsd"], 0x5d);
+pub const MAX_FIRST: Twins = scalars(["vmaxss", "vmaxsd"], 0x5f);
+/// From memory only.
+pub const LOAD_FIRST: Twins = scalars(["vmovss", "vmovsd"], 0x10);
 
 /// The forms of a multiply-add, whose result replaces its first operand: `2 * 3 + 1`, `2 * 1 + 3` and `1 * 3 + 2`.
 pub type Forms = [Twins; 3];

@@ -3,9 +3,9 @@
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::VECTOR;
 use super::machine::{Class, Condition, Inst, Item, Operand, Selected};
-use super::opcodes::{self as x86, Opcode};
+use super::opcodes::{self as x86, Opcode, Twins};
+use super::{VECTOR, demand};
 use crate::vector::{self, Address, Function, Op, Predicate, Stmt, Type, Value, Width};
 
 struct Selector<'f> {
@@ -27,6 +27,7 @@ pub fn select(function: &Function) -> Selected {
         function,
         code: Selected {
             values: function.types.iter().map(class).collect(),
+            scalars: demand::scalars(function),
             record_bytes,
             ..Selected::default()
         },
@@ -37,6 +38,19 @@ pub fn select(function: &Function) -> Selected {
     };
     selector.body(&function.body);
     selector.code
+}
+
+fn on_first_lane(op: Op) -> Option<Twins> {
+    Some(match op {
+        Op::Add => x86::ADD_FIRST,
+        Op::Sub => x86::SUB_FIRST,
+        Op::Mul => x86::MUL_FIRST,
+        Op::Div => x86::DIV_FIRST,
+        Op::Max => x86::MAX_FIRST,
+        Op::Min => x86::MIN_FIRST,
+        Op::Sqrt => x86::SQRT_FIRST,
+        _ => return None,
+    })
 }
 
 impl Selector<'_> {
@@ -76,6 +90,9 @@ impl Selector<'_> {
     fn register(&mut self, value: Value) -> Value {
         match self.operands[value.index()] {
             Operand::Value(value) => value,
+            memory if self.code.is_scalar(value) => {
+                self.vector(Inst::new(x86::LOAD_FIRST.of(self.function.ty(value).width()), None, memory))
+            }
             memory => self.vector(Inst::new(x86::MOVE, None, memory)),
         }
     }
@@ -88,13 +105,16 @@ impl Selector<'_> {
     fn two(&mut self, opcode: Opcode, a: Value, b: Value) -> Inst {
         let swaps = opcode.commutes && matches!(self.operands[a.index()], Operand::Memory(_));
         let (a, b) = if swaps { (b, a) } else { (a, b) };
-        Inst::new(opcode, Some(self.register(a)), self.operands[b.index()])
+        Inst { left: Some(self.register(a)), ..self.one(opcode, b) }
     }
 
     fn one(&mut self, opcode: Opcode, x: Value) -> Inst {
-        let x =
-            if opcode.needs_register { Operand::Value(self.register(x)) } else { self.operands[x.index()] };
-        Inst::new(opcode, None, x)
+        let needs_register = opcode.needs_register || self.code.is_scalar(x) && !opcode.is_scalar;
+        Inst::new(
+            opcode,
+            None,
+            if needs_register { Operand::Value(self.register(x)) } else { self.operands[x.index()] },
+        )
     }
 
     fn compare(&mut self, a: Value, b: Value) {
@@ -181,12 +201,20 @@ impl Selector<'_> {
             return;
         }
         let memory = inst.address.map(|address| Operand::Memory(self.address(address)));
+        let is_scalar = self.code.is_scalar(result);
         let last = match (inst.op, &inst.args[..], memory) {
             (Op::Bits, &[mask], _) if !is_variable => {
                 return self.operands[result.index()] = Operand::Value(self.register(mask));
             }
-            (Op::Load(_), _, Some(memory)) if ty != Type::Word && self.is_read_soon(result, next) => {
+            (op, _, Some(memory))
+                if (is_scalar || matches!(op, Op::Load(_)) && ty != Type::Word)
+                    && self.is_read_soon(result, next) =>
+            {
                 return self.operands[result.index()] = memory;
+            }
+            (_, _, Some(memory)) if is_scalar => Inst::new(x86::LOAD_FIRST.of(ty.width()), None, memory),
+            (op, &[a, ..], _) if is_scalar && let Some(twins) = on_first_lane(op) => {
+                self.two(twins.of(ty.width()), a, inst.args[inst.args.len() - 1])
             }
             (Op::Copy | Op::Bits, &[source], _) => {
                 let source = self.register(source);
@@ -313,6 +341,14 @@ impl Selector<'_> {
                     self.vector(demoted)
                 });
                 on(x86::INSERT_BLOCK, Some(low), high).with(1)
+            }
+            (Op::Permute(order), &[x], _) => {
+                let fields = (0..4).map(|lane| (order as i32 >> (4 * lane) & 3) << (2 * lane));
+                self.one(x86::PERMUTE_DOUBLES, x).with(fields.sum())
+            }
+            (Op::Blend(lanes), &[a, b], _) => {
+                let halves = (0..4).map(|lane| (3 * i32::from(lanes >> lane & 1)) << (2 * lane));
+                self.two(x86::BLEND, a, b).with(halves.sum())
             }
             (Op::Swap(_) | Op::Block(_), &[x], _) => {
                 let x = self.register(x);

@@ -84,7 +84,7 @@ fn decoded(bytes: &[u8], text: &str) -> Vec<Instruction> {
 #[test]
 fn generated_functions_decode_to_their_text() {
     let mut seen = BTreeSet::new();
-    for seed in 0..120 {
+    for seed in 0..300 {
         let code = assemble(&Sample::new(seed).vectorised(VECTOR), true);
         seen.extend(
             decoded(&code.bytes, &code.text)
