@@ -24,6 +24,7 @@ from report.rows import (
     NATIVE,
     PEERS,
     PROGRAMS,
+    ROBOTS,
     WORKLOADS,
     Row,
     best,
@@ -39,6 +40,7 @@ SAVED_PEERS = ROOT / "target" / "peer-rows.jsonl"
 PARTS: dict[str, tuple[str, str, tuple[str, ...]]] = {
     "everyday": ("bin", "gradlift", EVERYDAY),
     "workloads": ("bench", "workloads", WORKLOADS),
+    "robots": ("bench", "robots", ROBOTS),
     "gradbench": ("example", "gradbench", EVALS),
     "scaling": ("bench", "scaling", ()),
 }
@@ -148,6 +150,7 @@ def measure(options: argparse.Namespace, cache: str) -> list[Row]:
     programs = build(options.parts)
     names = [name for name in WORKLOADS if name in options.names and "workloads" in programs]
     evals = [name for name in EVALS if name in options.names and "gradbench" in programs]
+    robots = [name for name in ROBOTS if name in options.names and "robots" in programs]
     seconds = f"--seconds={options.seconds}"
     earlier = load(RESULTS) if options.more else [machine(0)]
     rows = [machine(earlier[0]["rounds"] + options.rounds), *earlier[1:]]
@@ -159,6 +162,10 @@ def measure(options: argparse.Namespace, cache: str) -> list[Row]:
             ours = programs["workloads"], "--seconds", str(options.seconds), *names
             rows += collect("workloads", "gradlift", *ours)
             rows += [] if options.ours else peer_round(options, names, rows, cache)
+        if robots:
+            casadi = sys.executable, str(BENCHES / "peers" / "robots.py"), *robots
+            rows += collect("robots", "gradlift", programs["robots"], *robots)
+            rows += [] if options.ours else collect("robots", "casadi-gcc", *casadi)
         for name in evals:
             script = sys.executable, str(BENCHES / "peers" / "gradbench.py"), seconds, name
             rows += collect("gradbench", "gradlift", *script, f"--tool={programs['gradbench']}")

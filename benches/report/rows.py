@@ -14,6 +14,10 @@ EXPECTED: dict[str, Row] = json.loads((Path(__file__).parents[1] / "expected.jso
 WORKLOADS = tuple(EXPECTED)
 PROGRAMS = Path(__file__).parents[1] / "everyday"
 EVERYDAY = tuple(sorted(path.stem for path in PROGRAMS.glob("*.gl")))
+ROBOTS = (
+    *("rnea", "rnea_jacfwd", "rnea_jacrev", "forward_jacfwd", "forward_jacrev", "rnea_batch"),
+    *("quadrotor_jacobians", "quadrotor_hessians"),
+)
 EVALS = ("llsq", "lse", "gmm", "kmeans", "ode", "ba", "lstm")
 PEERS = ("jax", "casadi-vm", "casadi-gcc", "casadi-gcc-fast", "torch-eager", "torch-compile")
 # Code written for one everyday program, which shows what the machine can do.
@@ -69,7 +73,7 @@ def close(got: list[Any], want: list[float], rtol: float) -> bool:
 
 
 def faults(rows: list[Row]) -> Iterator[str]:
-    """Failures, workloads that differ from expected.json, and others that differ from JAX."""
+    """Failures, workloads that differ from expected.json, and others that differ from a peer."""
     for row in rows:
         name = row.get("workload", "")
         who = f"{row.get('peer', 'gradlift')} on {row.get('check', name)}"
@@ -86,4 +90,4 @@ def faults(rows: list[Row]) -> Iterator[str]:
                 if "fingerprint" in other and other["workload"] == name and not is_ours(other):
                     parts = zip(row["fingerprint"], other["fingerprint"], strict=True)
                     if not all(close(x, y, row.get("rtol", 1e-9)) for x, y in parts):
-                        yield f"{who}: the results differ from JAX's"
+                        yield f"{who}: the results differ from those of {other['peer']}"

@@ -5,7 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from statistics import geometric_mean
 
-from .rows import EVALS, EVERYDAY, LIMITS, PEERS, WORKLOADS, Match, Row, best, faults, matches
+from .rows import (
+    EVALS,
+    EVERYDAY,
+    LIMITS,
+    PEERS,
+    ROBOTS,
+    WORKLOADS,
+    Match,
+    Row,
+    best,
+    faults,
+    matches,
+)
 
 
 def digits(x: float) -> str:
@@ -78,6 +90,19 @@ def compile_times(rows: list[Row]) -> str:
 
     header = "workload | gradlift, ms | quickest native peer | its time, ms | speed-up"
     return paragraphs(table(header + " | casadi-vm, ms", map(line, found)), mean(found))
+
+
+def robots(rows: list[Row]) -> str:
+    found = matches(rows, ROBOTS, "run_s")
+    lines = [
+        [plain.name, micro(plain.theirs), speed_up(finite), speed_up(plain)]
+        + [milli(seconds) for seconds in (first.ours, first.theirs)]
+        for plain, finite, first in zip(
+            found[::2], found[1::2], matches(rows, ROBOTS, "compile_s"), strict=True
+        )
+    ]
+    header = "case | CasADi, µs | speed-up, assuming finite | by default | first result, ms"
+    return table(header + " | CasADi's, ms", lines)
 
 
 def every_peer(rows: list[Row]) -> str:
@@ -182,6 +207,7 @@ SECTIONS = {
     "limits": limits,
     "run": run_times,
     "compile": compile_times,
+    "robots": robots,
     "gradbench": gradbench,
     "threads": threads,
     "scaling": scaling,
