@@ -1,5 +1,8 @@
 //! What a gradient costs, read from its printed graph, which is exact where a timing would be noise.
 
+// A negative end counts from the end of the axis.
+#![expect(clippy::reversed_empty_ranges)]
+
 use gradlift::Index;
 use gradlift::apply::{self, value_and_grad};
 use gradlift::prelude::*;
