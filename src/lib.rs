@@ -44,6 +44,7 @@ pub use check::check_grads;
 pub use gradlift_derive::Tree;
 pub use gradlift_runtime::{Array, DType, Element, Error, ErrorKind, Inputs, Outputs, Result, View};
 pub use gradlift_trace::record::{constant, parameter};
+pub use gradlift_trace::sparse::{Pattern, Sparse};
 pub use gradlift_trace::tensor::{
     Index, Indices, Int, Ints, Operand, Padding, Tensor, arange, complex, concat, einsum, eye, full,
     linspace, ones, random, select, stack, zeros,
@@ -51,7 +52,7 @@ pub use gradlift_trace::tensor::{
 pub use gradlift_trace::transform::{
     Function, Loss, Parameters, Wrt, apply, arg, checkpoint, cond, custom_jvp, custom_vjp, for_loop, grad,
     grad_wrt, hessian, hvp, jacfwd, jacrev, jvp, repeat, repeat_checkpointed, scan, scan_checkpointed,
-    value_and_grad, value_and_grad_wrt, vjp, vmap, vmap_axis, while_loop,
+    sparse_hessian, sparse_jacobian, value_and_grad, value_and_grad_wrt, vjp, vmap, vmap_axis, while_loop,
 };
 pub use gradlift_trace::tree::Tree;
 pub use jitted::{Jit, jit};
@@ -63,11 +64,11 @@ pub use options::{Backend, Cancel, Options};
 pub mod prelude {
     #[doc(no_inline)]
     pub use crate::{
-        Array, Backend, Complex, DType, Index, Jit, Kernel, Options, Padding, Scratch, Tensor, Tree, arange,
-        arg, check_grads, checkpoint, complex, concat, cond, constant, custom_jvp, custom_vjp, einsum, eye,
-        for_loop, full, grad, grad_wrt, hessian, hvp, jacfwd, jacrev, jit, jvp, linspace, ones, parameter,
-        random, repeat, repeat_checkpointed, scan, scan_checkpointed, select, stack, value_and_grad,
-        value_and_grad_wrt, vjp, vmap, vmap_axis, while_loop, zeros,
+        Array, Backend, Complex, DType, Index, Jit, Kernel, Options, Padding, Scratch, Sparse, Tensor, Tree,
+        arange, arg, check_grads, checkpoint, complex, concat, cond, constant, custom_jvp, custom_vjp,
+        einsum, eye, for_loop, full, grad, grad_wrt, hessian, hvp, jacfwd, jacrev, jit, jvp, linspace, ones,
+        parameter, random, repeat, repeat_checkpointed, scan, scan_checkpointed, select, sparse_hessian,
+        sparse_jacobian, stack, value_and_grad, value_and_grad_wrt, vjp, vmap, vmap_axis, while_loop, zeros,
     };
 }
 

@@ -3,6 +3,7 @@
 //! | feature | what it adds |
 //! | --- | --- |
 //! | `ndarray`, `nalgebra`, `faer` | their arrays as [`Argument`](crate::Argument)s, and `From` and `TryFrom` between them and [`Array`](crate::Array) |
+//! | `faer`, besides | `TryFrom` a [`Sparse`](crate::Sparse) for its `SparseColMat`, and a view of a [`Pattern`](crate::Pattern) |
 //! | `serde` | `Serialize` and `Deserialize` for `Array` |
 //! | `argmin` | `Objective`: a function's cost, gradient, Hessian and Jacobian |
 //! | `nuts-rs` | `LogDensity`: a function to sample from |

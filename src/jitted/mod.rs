@@ -89,14 +89,36 @@ impl<'f, A: Parameters, R: Tree> Jit<'f, A, R> {
     /// The [`Kernel`] for arguments with the types and shapes of `args`, whose values do not matter.
     #[track_caller]
     pub fn compile(&self, args: impl Argument<A::Packed>) -> Result<Kernel> {
-        let signature = Signature::of(&args, |_| {});
-        let (traced, code) = match self.signatures.find(&signature) {
-            Some(ready) => ready,
-            None => {
-                self.trace(&args, &signature).inspect(|ready| self.signatures.insert(&signature, ready))?
-            }
-        };
+        let (traced, code) = self.ready(&args)?;
         Ok(Kernel::new(traced.program.clone(), code))
+    }
+
+    /// The result for such arguments with the shape of each tensor in its place. It compiles, but runs nothing.
+    ///
+    /// That is how to get the [`Pattern`](crate::Pattern) of a sparse derivative before the first run.
+    ///
+    /// ```
+    /// use gradlift::prelude::*;
+    ///
+    /// let jacobian = jit(sparse_jacobian(|x: Tensor| x.at(1..) * x.at(..-1)));
+    /// let pattern = jacobian.outline([0.0; 3])?.pattern;
+    /// assert_eq!((pattern.rows(), pattern.columns()), (&[0, 0, 1, 1][..], &[0, 1, 1, 2][..]));
+    /// # Ok::<(), gradlift::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn outline(&self, args: impl Argument<A::Packed>) -> Result<R::With<Vec<usize>>> {
+        let (traced, _) = self.ready(&args)?;
+        let mut shapes = traced.program.outputs.iter().map(|ty| ty.shape.to_vec());
+        Ok(traced.pattern.convert(&mut |_| shapes.next().expect("an output for each leaf")))
+    }
+
+    #[track_caller]
+    fn ready(&self, args: &impl Argument<A::Packed>) -> Result<Ready<R>> {
+        let signature = Signature::of(args, |_| {});
+        match self.signatures.find(&signature) {
+            Some(ready) => Ok(ready),
+            None => self.trace(args, &signature).inspect(|ready| self.signatures.insert(&signature, ready)),
+        }
     }
 
     #[track_caller]

@@ -1,9 +1,9 @@
 //! Internal to gradlift: tensors, the graph and its transforms. Nothing here is stable; use the `gradlift` crate.
 //!
 //! A user's closure calls [`tensor`] and [`transform`] on the leaves of a [`tree`], and [`record`] turns those calls
-//! into a [`graph`], which is simplified as it is built. [`derivative`] and [`batch`] make graphs from graphs, and
-//! [`optimise()`] readies the last one for a back end. [`interpret`] is the reference back end, and [`formula`]
-//! prints a graph as mathematics.
+//! into a [`graph`], which is simplified as it is built. [`derivative`], [`sparse`] and [`batch`] make graphs from
+//! graphs, and [`optimise()`] readies the last one for a back end. [`interpret`] is the reference back end, and
+//! [`formula`] prints a graph as mathematics.
 #![forbid(unsafe_code)]
 
 pub mod batch;
@@ -14,6 +14,7 @@ pub mod interpret;
 mod optimise;
 pub mod restructure;
 mod simplify;
+pub mod sparse;
 mod touch;
 
 pub use optimise::optimise;

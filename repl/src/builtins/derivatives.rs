@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use gradlift::{Tensor, apply};
 
-use super::{Arguments, Builtin, Call, traced};
+use super::{Arguments, Builtin, Call, sparse, traced};
 use crate::diagnostic::{Diagnostic, Result, count};
 use crate::eval::{Callable, Evaluator, Passed, Value, tree};
 use crate::syntax::Span;
@@ -39,6 +39,18 @@ pub const DERIVATIVES: &[Builtin] = &[
         "The second derivatives in the first argument.",
         ["hessian(prod)([2, 3])", "[[0, 1], [1, 0]]"],
         |c| Transform::Hessian.of(c, &["f"]),
+    ),
+    traced(
+        "sparse_jacobian(f)",
+        "The Jacobian's entries that can differ from zero, as (rows, columns, values), by column and then row.",
+        ["sparse_jacobian(|x| x[1:] * x[0])([2, 3, 4])", "([0, 1, 0, 1], [0, 0, 1, 2], [3, 4, 2, 2])"],
+        |c| Transform::SparseJacobian.of(c, &["f"]),
+    ),
+    traced(
+        "sparse_hessian(f)",
+        "The same for the lower triangle of the Hessian.",
+        ["sparse_hessian(|x| x[0] * x[1] + x[2]^2)([2, 3, 4])", "([1, 2], [0, 2], [1, 2])"],
+        |c| Transform::SparseHessian.of(c, &["f"]),
     ),
     traced("jvp(f, x, v)", "f(x), and its derivative along v.", ["jvp(|x| x^2, 3, 1)", "(9, 6)"], jvp),
     traced(
@@ -82,6 +94,8 @@ pub enum Transform {
     Jacfwd,
     Jacrev,
     Hessian,
+    SparseJacobian,
+    SparseHessian,
     Vmap(i64),
     Checkpoint,
     CustomJvp,
@@ -154,6 +168,8 @@ impl Transform {
             Transform::Jacfwd => "jacfwd",
             Transform::Jacrev => "jacrev",
             Transform::Hessian => "hessian",
+            Transform::SparseJacobian => "sparse_jacobian",
+            Transform::SparseHessian => "sparse_hessian",
             Transform::Vmap(_) => "vmap",
             Transform::Checkpoint => "checkpoint",
             Transform::CustomJvp => "custom_jvp",
@@ -166,6 +182,7 @@ impl Transform {
         let position = match self {
             Transform::Grad(position) | Transform::ValueAndGrad(position) => position,
             Transform::Jacfwd | Transform::Jacrev | Transform::Hessian => 0,
+            Transform::SparseJacobian | Transform::SparseHessian => 0,
             Transform::Checkpoint => return Ok((0..passed.len()).filter(numeric).collect()),
             Transform::Vmap(_) | Transform::CustomJvp => return Ok((0..passed.len()).collect()),
         };
@@ -192,6 +209,9 @@ impl Transform {
             return Transform::Jacfwd.call(evaluator, &[gradient], passed, span);
         }
         let positions = self.positions(&passed)?;
+        if let Transform::SparseJacobian | Transform::SparseHessian = self {
+            return sparse::triplets(evaluator, self, &functions[0], passed, span);
+        }
         let x = match positions[..] {
             [only] => passed[only].value.clone(),
             _ => Value::tuple(positions.iter().map(|&at| passed[at].value.clone()).collect())?,
@@ -219,6 +239,7 @@ impl Transform {
             }
             Transform::Jacfwd | Transform::Hessian => jacobian(apply::jacfwd(f, tensors)),
             Transform::Jacrev => jacobian(apply::jacrev(f, tensors)),
+            Transform::SparseJacobian | Transform::SparseHessian => unreachable!("they were handled above"),
             Transform::Vmap(axis) => {
                 flat.result(apply::vmap(|rows: Vec<Tensor>| flat.on(tree::rebuild(&x, rows)), tensors, axis))
             }

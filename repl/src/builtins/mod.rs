@@ -10,6 +10,7 @@ mod loops;
 mod plotting;
 mod reductions;
 mod shapes;
+mod sparse;
 
 pub use arguments::{Arguments, Call};
 pub use derivatives::Transform;
@@ -50,7 +51,7 @@ pub const GROUPS: [(&str, &[Builtin]); 12] = [
     ("derivatives", derivatives::DERIVATIVES),
     ("loops", loops::LOOPS),
     ("files", files::FILES),
-    ("fit and plot", &[fitting::MINIMIZE, plotting::PLOT]),
+    ("fit and plot", &[fitting::MINIMIZE, plotting::PLOT, sparse::SPY]),
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Builtin> {

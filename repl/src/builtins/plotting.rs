@@ -88,7 +88,8 @@ fn run(machine: &Machine, arguments: &Arguments) -> Result<Value> {
             "single numbers give the range of a function, but there is no function to plot",
         ));
     }
-    draw(machine, &figure(arguments, series)?, file)?;
+    let figure = figure(arguments, series)?;
+    draw(machine, file, || figure.to_svg(), |width, height, colour| figure.to_text(width, height, colour))?;
     Value::tuple(Vec::new())
 }
 
@@ -180,22 +181,24 @@ fn figure(arguments: &Arguments, mut series: Vec<Series>) -> Result<Figure> {
     if figure.is_blank() { Err(Diagnostic::new("there is no finite point to plot")) } else { Ok(figure) }
 }
 
-fn draw(machine: &Machine, figure: &Figure, file: Option<&str>) -> Result<()> {
+/// Writes `svg` to the file, or else shows the `text` for so many columns and rows, in colour or not.
+pub fn draw(
+    machine: &Machine,
+    file: Option<&str>,
+    svg: impl Fn() -> String,
+    text: impl FnOnce(usize, usize, bool) -> String,
+) -> Result<()> {
     let console = machine.console;
     match file.map(data::path) {
         Some(path) if data::has_extension(&path, "svg") => {
-            data::replace(&path, |out| out.write_all(figure.to_svg().as_bytes()))
+            data::replace(&path, |out| out.write_all(svg().as_bytes()))
         }
         Some(path) => {
             Err(Diagnostic::new(format!("cannot plot to `{}`: the name must end in .svg", path.display())))
         }
         None => {
             let [width, height] = console.size();
-            console.say(&figure.to_text(
-                width.min(110),
-                height.saturating_sub(8).clamp(6, 22),
-                console.colour(),
-            ))
+            console.say(&text(width.min(110), height.saturating_sub(8).clamp(6, 22), console.colour()))
         }
     }
 }

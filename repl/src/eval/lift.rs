@@ -20,7 +20,7 @@ pub struct Inputs {
 
 impl Evaluator<'_> {
     fn lift(&self, array: Array, input: Option<&Input>) -> Tensor {
-        let Some(input) = input else { return constant(array) };
+        let Some(input) = input.filter(|_| !self.fixes_data.get()) else { return constant(array) };
         let Inputs { tensors, in_order } = &mut *self.inputs.borrow_mut();
         *tensors.entry((Rc::as_ptr(input), array.dtype())).or_insert_with(|| {
             in_order.push((input.clone(), array.clone()));

@@ -158,6 +158,7 @@ impl<'a> Machine<'a> {
             machine: self,
             statement,
             fixes_literals: Cell::new(false),
+            fixes_data: Cell::new(false),
             effects,
             places: RefCell::default(),
             inputs: RefCell::default(),

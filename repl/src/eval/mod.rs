@@ -37,6 +37,8 @@ pub struct Evaluator<'a> {
     statement: Option<&'a Span>,
     /// Whether they do not, for now.
     fixes_literals: Cell<bool>,
+    /// Whether all data is fixed in the kernel, for now.
+    fixes_data: Cell<bool>,
     /// The place of each tag given to the library.
     places: RefCell<Vec<Span>>,
     inputs: RefCell<lift::Inputs>,
@@ -68,6 +70,14 @@ impl Evaluator<'_> {
         let before = self.fixes_literals.replace(true);
         let result = evaluate();
         self.fixes_literals.set(before);
+        result
+    }
+
+    /// Evaluates with top-level variables fixed in the kernel too, so that a pattern can follow their indices and zeros.
+    pub fn with_fixed_data<T>(&self, evaluate: impl FnOnce() -> T) -> T {
+        let before = self.fixes_data.replace(true);
+        let result = evaluate();
+        self.fixes_data.set(before);
         result
     }
 

@@ -1,10 +1,13 @@
 //! Pictures of curves and points: one [`Figure`], drawn in the `terminal` or as `svg` on the same `axis`.
+//! A [`Spy`] shows where a matrix has entries.
 
 mod axis;
+mod spy;
 mod svg;
 mod terminal;
 
 use axis::Axis;
+pub use spy::Spy;
 
 /// Several series on shared axes.
 pub struct Figure {

@@ -9,7 +9,7 @@ use super::{Axis, Figure, Series};
 use crate::display::printable;
 
 /// Okabe and Ito's colours, which stay apart for colour-blind readers.
-const COLOURS: [&str; 6] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"];
+pub(super) const COLOURS: [&str; 6] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"];
 const WIDTH: f64 = 800.0;
 const RIGHT: f64 = WIDTH - 24.0;
 const TOP: f64 = 48.0;
@@ -106,14 +106,18 @@ impl Page {
         writeln!(self.body, r#"<path stroke="{colour}" stroke-width="{width}" {ends} d="{path}"/>"#)
     }
 
-    /// The only way that the user's words get into the document, so markup in them stays text.
     fn text(&mut self, [x, y]: [f64; 2], attributes: &str, text: &str) -> fmt::Result {
         if text.is_empty() {
             return Ok(());
         }
-        let text = printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        let text = escaped(text);
         writeln!(self.body, r#"<text x="{x:.1}" y="{y:.1}"{attributes}>{text}</text>"#)
     }
+}
+
+/// The only way that the user's words get into a document, so markup in them stays text.
+pub(super) fn escaped(text: &str) -> String {
+    printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
 fn thickness(series: &Series) -> f64 {

@@ -7,6 +7,9 @@ use unicode_width::UnicodeWidthStr;
 use super::Figure;
 use crate::display::{Style, printable};
 
+/// The bit of each dot of a cell, by row and column.
+pub(super) const BITS: [[u8; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]];
+
 /// Marks for points, which keep several clouds apart without colour.
 const MARKS: [char; 4] = ['•', '×', '+', 'o'];
 
@@ -32,7 +35,6 @@ impl Canvas {
     }
 
     fn put(&mut self, point: [f64; 2], series: usize, mark: Option<char>) {
-        const BITS: [[u8; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]];
         let [x, y] = self.dot_at(point);
         let cell = &mut self.rows[y / 4][x / 2];
         if mark.is_some() || cell.mark.is_none() {

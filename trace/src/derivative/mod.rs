@@ -58,6 +58,26 @@ pub fn jvp(b: &mut Builder, f: &Graph, args: &[Id], tangents: &[Option<Id>]) -> 
     Ok(results.unzip())
 }
 
+/// A tangent or cotangent that is absent outside a mask. As a branch's does, the mask lasts through everything.
+#[derive(Clone, Copy)]
+pub(crate) struct Seed {
+    pub value: Id,
+    pub mask: Option<Id>,
+}
+
+fn sown(b: &Builder, seed: Option<Seed>) -> Option<Masked> {
+    let Seed { value, mask } = seed?;
+    Masked { value, mask, clean: mask.is_none(), chosen: mask.is_some() }.present(b)
+}
+
+/// The tangents of the outputs of `f` at `args`, given the `seeds` of the first inputs.
+pub(crate) fn push(b: &mut Builder, f: &Graph, args: &[Id], seeds: &[Option<Seed>]) -> Result<Vec<Id>> {
+    let dual = |(k, &value): (usize, &Id)| Dual { value, tangent: sown(b, seeds.get(k).copied().flatten()) };
+    let args: Vec<Dual> = args.iter().enumerate().map(dual).collect();
+    let outputs = forward(b, Mode::Direct, f, &args)?;
+    Ok(outputs.iter().zip(f.output_types()).map(|(dual, ty)| settled(b, dual.tangent, ty)).collect())
+}
+
 /// The outputs of `f` at `args`, its pullback to the `active` inputs, and the nodes that the pullback reads.
 pub fn linearize(
     b: &mut Builder,
@@ -84,7 +104,13 @@ impl Pullback {
     /// The cotangent of each active input, given one (or `None`) for each output. `saved` are the nodes that
     /// [`linearize`] gave, as `b` knows them.
     pub fn apply(&self, b: &mut Builder, saved: &[Id], cotangents: &[Option<Id>]) -> Result<Vec<Id>> {
-        let cotangents: Vec<_> = cotangents.iter().map(|&cotangent| Masked::given(b, cotangent)).collect();
+        let plain = |cotangent: &Option<Id>| cotangent.map(|value| Seed { value, mask: None });
+        self.pull(b, saved, &cotangents.iter().map(plain).collect::<Vec<_>>())
+    }
+
+    /// The same, for cotangents that may have masks.
+    pub(crate) fn pull(&self, b: &mut Builder, saved: &[Id], seeds: &[Option<Seed>]) -> Result<Vec<Id>> {
+        let cotangents: Vec<_> = seeds.iter().map(|&seed| sown(b, seed)).collect();
         let results = self.sweep(b, saved, &cotangents)?;
         Ok(results
             .into_iter()

@@ -17,6 +17,7 @@ use gradlift_runtime::Fault;
 
 pub use adjusted::{Adjust, interpret_adjusted};
 pub use nan::{NanReport, NanSource, find_nan};
+pub(crate) use storage::{Strides, positions, strides};
 
 use crate::graph::{Graph, Id, Scalar};
 use machine::Machine;

@@ -39,10 +39,10 @@ pub(super) fn complete<C: Cell>(data: Data<C>, count: usize) -> Result<Data<C>, 
 }
 
 /// For each axis, the distance between neighbours along it.
-pub(super) type Strides = SmallVec<[isize; 4]>;
+pub(crate) type Strides = SmallVec<[isize; 4]>;
 
 /// The strides of a dense row-major tensor.
-pub(super) fn strides(shape: &[usize]) -> Strides {
+pub(crate) fn strides(shape: &[usize]) -> Strides {
     let mut strides: Strides = shape.iter().map(|_| 1).collect();
     for k in (1..shape.len()).rev() {
         strides[k - 1] = strides[k].wrapping_mul(shape[k] as isize);
@@ -51,7 +51,7 @@ pub(super) fn strides(shape: &[usize]) -> Strides {
 }
 
 /// The position of each element, in row-major order, of a view that begins at `start`.
-pub(super) fn positions<'a>(
+pub(crate) fn positions<'a>(
     start: usize,
     shape: &'a [usize],
     strides: &'a [isize],

@@ -176,7 +176,7 @@ pub(super) fn differentiable(role: &str, tensors: &[Tensor]) -> Result<Vec<Tenso
     Ok(types)
 }
 
-fn check_loss(loss: Tensor) -> Result<()> {
+pub(super) fn check_loss(loss: Tensor) -> Result<()> {
     let ty = loss.ty()?;
     if !ty.dtype.is_float() {
         refuse!(

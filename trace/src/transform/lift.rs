@@ -4,7 +4,8 @@ use std::panic::Location;
 
 use super::{Function, Loss, Parameters, Wrt, apply, arg};
 use crate::record::{Pin, pinned_at};
-use crate::tensor::Int;
+use crate::sparse::Sparse;
+use crate::tensor::{Int, Tensor};
 use crate::tree::{Tree, copied};
 
 /// The type of the argument that `W` chooses among `A`.
@@ -133,6 +134,50 @@ where
         let (f, x) = partial::<arg::First, A, F>(&f, outside, args);
         apply::hessian(f, x)
     })
+}
+
+/// The entries of the Jacobian of `f` with respect to its first argument that can differ from zero.
+///
+/// Rows are the elements of the result and columns those of the argument, in row-major order and leaf after leaf.
+/// Both must be real. The pattern follows from the program and its constants, never from an argument's values.
+#[track_caller]
+pub fn sparse_jacobian<'f, A, F>(f: F) -> A::Boxed<'f, Sparse>
+where
+    A: Parameters,
+    F: Function<A> + 'f,
+    arg::First: Wrt<A>,
+{
+    lifted(move |outside, args| {
+        unknown(args, |args| {
+            let (f, x) = partial::<arg::First, A, F>(&f, outside, args);
+            apply::sparse_jacobian(f, x)
+        })
+    })
+}
+
+/// As [`sparse_jacobian`], for the lower triangle of the Hessian of a real scalar function.
+#[track_caller]
+pub fn sparse_hessian<'f, A, F>(f: F) -> A::Boxed<'f, Sparse>
+where
+    A: Parameters,
+    F: Function<A, Output = Tensor> + 'f,
+    arg::First: Wrt<A>,
+{
+    lifted(move |outside, args| {
+        unknown(args, |args| {
+            let (f, x) = partial::<arg::First, A, F>(&f, outside, args);
+            apply::sparse_hessian(f, x)
+        })
+    })
+}
+
+/// `f(args)`, where `f` cannot see that an argument is a constant: a multiplier of 0 must not change a pattern.
+fn unknown<A: Parameters, R: Tree>(mut args: A, f: impl FnOnce(A) -> R) -> R
+where
+    arg::First: Wrt<A>,
+{
+    let first = <arg::First as Wrt<A>>::chosen(&mut args).leaves().len();
+    if args.leaves().len() == first { f(args) } else { apply::checkpoint(f, args) }
 }
 
 /// `f` mapped over the first axis of every argument, with the results stacked along a first axis.

@@ -1,0 +1,95 @@
+//! Sparse derivatives as triplets, and `spy`, which draws them.
+
+use gradlift::{Array, Sparse, Tensor, apply, constant};
+
+use super::plotting::draw;
+use super::{Arguments, Builtin, Run, Transform};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::eval::{Evaluator, Machine, Passed, Value, known, tree};
+use crate::plot::Spy;
+use crate::syntax::Span;
+
+pub const SPY: Builtin = Builtin {
+    signature: "spy(matrix, file=, title=, shape=)",
+    about: "Draws where a matrix has entries, in the terminal or to an SVG file. It takes the triplets of a sparse \
+            derivative, whose shape is otherwise the least that holds them, or a dense matrix.",
+    example: "spy(sparse_jacobian(|x| x[1:] * x[0])(ones(8)))",
+    result: "",
+    run: Run::Effect(spy),
+};
+
+/// The rows, columns and values of a sparse derivative of `function` in the first of the arguments.
+pub fn triplets(
+    evaluator: &Evaluator,
+    transform: Transform,
+    function: &Value,
+    passed: Vec<Passed>,
+    span: &Span,
+) -> Result<Value> {
+    let is_numeric = |argument: &Passed| tree::leaves(&argument.value).iter().all(|leaf| leaf.is_numeric());
+    let traced: Vec<usize> = (0..passed.len()).filter(|&at| at == 0 || is_numeric(&passed[at])).collect();
+    let args = traced.iter().map(|&at| evaluator.flatten(&passed[at].value)).collect::<Result<Vec<_>>>()?;
+    let is_hessian = matches!(transform, Transform::SparseHessian);
+    let results = |x: Vec<Tensor>, others: &[Vec<Tensor>]| {
+        let mut passed = passed.clone();
+        for (&at, tensors) in traced.iter().zip([x].iter().chain(others)) {
+            passed[at].value = tree::stand_in(&passed[at].value, tensors.clone())?;
+        }
+        match evaluator.call(function, passed, span)? {
+            y if is_hessian && !y.is_numeric() => {
+                Err(Diagnostic::new(format!("a Hessian needs a real scalar result, not {}", y.describe())))
+            }
+            y => evaluator.flatten(&y),
+        }
+    };
+    let derive = |args: Vec<Vec<Tensor>>| {
+        let f = |x| evaluator.with_fixed_data(|| evaluator.body(|| results(x, &args[1..])));
+        match is_hessian {
+            true => apply::sparse_hessian(|x| f(x).map_or_else(|| constant(0.0), |y| y[0]), args[0].clone()),
+            false => apply::sparse_jacobian(|x| f(x).unwrap_or_default(), args[0].clone()),
+        }
+    };
+    // Behind a checkpoint, the other arguments are not constants that the pattern could follow.
+    let Sparse { pattern, values, .. } =
+        if args.len() == 1 { derive(args) } else { apply::checkpoint(derive, args) };
+    let list = |places: &[usize]| Value::input(Array::from_iter(places.iter().map(|&at| at as f64)), None);
+    Value::tuple(vec![list(pattern.rows()), list(pattern.columns()), values.into()])
+}
+
+fn spy(machine: &Machine, arguments: &Arguments) -> Result<Value> {
+    let (own, entries) = places(arguments)?;
+    let shape = match arguments.optional("shape", Arguments::counts)?.as_deref() {
+        None => own,
+        Some(&[rows, columns]) if rows >= own[0] && columns >= own[1] => [rows, columns],
+        Some(_) => return Err(arguments.wrong("shape", &format!("two extents of at least {own:?}"))),
+    };
+    let title = arguments.optional("title", Arguments::text)?.unwrap_or_default().into();
+    let (spy, file) = (Spy { shape, entries, title }, arguments.optional("file", Arguments::text)?);
+    draw(machine, file, || spy.to_svg(), |width, height, colour| spy.to_text(width, height, colour))?;
+    Value::tuple(Vec::new())
+}
+
+/// The least shape of the matrix, and its entries.
+fn places(arguments: &Arguments) -> Result<([usize; 2], Vec<[usize; 2]>)> {
+    let matrix = arguments.get("matrix");
+    let wrong = || arguments.wrong("matrix", "a real matrix, or `(rows, columns, values)` of one length");
+    if let Some([rows, columns] | [rows, columns, _]) = matrix.as_tuple() {
+        let list = |list: &Value| match known::whole_numbers(list, "a row or a column of `spy`")? {
+            (shape, numbers) if shape.len() == 1 => numbers
+                .into_iter()
+                .map(|number| arguments.to_count("matrix", number))
+                .collect::<Result<Vec<_>>>(),
+            _ => Err(wrong()),
+        };
+        let (rows, columns) = (list(rows)?, list(columns)?);
+        if rows.len() != columns.len() {
+            return Err(wrong());
+        }
+        let shape = [&rows, &columns].map(|list| list.iter().max().map_or(0, |last| last + 1));
+        return Ok((shape, rows.into_iter().zip(columns).map(Into::into).collect()));
+    }
+    let array = matrix.as_array().filter(|array| !array.dtype().is_complex()).ok_or_else(wrong)?;
+    let &[height, width] = array.shape() else { return Err(wrong()) };
+    let entries = array.to_vec().into_iter().enumerate().filter(|&(_, value)| value != 0.0);
+    Ok(([height, width], entries.map(|(at, _)| [at / width, at % width]).collect()))
+}
