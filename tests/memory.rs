@@ -144,3 +144,29 @@ fn a_constant_is_kept_once_however_many_branches_read_it() -> Result<()> {
     assert!(bytes(30)? < 2 * one);
     Ok(())
 }
+
+#[test]
+fn a_sparse_kernel_allocates_nothing() -> Result<()> {
+    let _alone = ALONE.lock();
+    let (x, mut values) = (vec![0.5; 300], vec![0.0; 599]);
+    let kernel = jit(sparse_hessian(|x: Tensor| (x.at(1..) - x.at(..-1)).square().sum())).compile(&x)?;
+    let mut scratch = kernel.scratch()?;
+    assert_eq!(allocations(|| kernel.run(&x, &mut values[..], &mut scratch))?, 0);
+    assert_eq!(values[..3], [2.0, -2.0, 4.0]);
+    Ok(())
+}
+
+#[test]
+fn a_pattern_too_large_for_memory_is_an_error() {
+    let _alone = ALONE.lock();
+    let x = vec![0.5; 20_000];
+    let dense: [fn(Tensor) -> Tensor; 3] = [|x| x * x.sum(), |x| x.cumsum(0), |x| x.outer(x).sum_axis(0)];
+    LARGEST.set(1 << 28);
+    let errors = dense.map(|f| jit(sparse_jacobian(f)).compile(&x).err());
+    LARGEST.set(usize::MAX);
+    for error in errors.map(Option::unwrap) {
+        let text = error.to_string();
+        assert!(error.kind() == ErrorKind::OutOfMemory && text.contains("20000 unknowns"), "{text}");
+        assert!(text.contains(file!()), "{text}");
+    }
+}

@@ -62,6 +62,8 @@ case_files!(
     faults,
     programs,
     siblings,
+    sparse,
+    sparse_siblings,
     touch,
     transforms
 );

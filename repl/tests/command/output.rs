@@ -97,3 +97,33 @@ fn what_cannot_be_plotted_is_refused() {
     refuses("plot([1i])", &["complex"]);
     refuses("plot([1], file=\"a.png\")", &[".svg"]);
 }
+
+#[test]
+fn spy_marks_each_entry() {
+    let want = "wedge\n┌──────┐\n│• •   │\n│•   • │\n└──────┘\n2 rows, 3 columns, 4 entries";
+    assert_eq!(printed("spy(sparse_jacobian(|x| x[1:] * x[0])(zeros(3)), title=\"wedge\")").trim_end(), want);
+    assert_eq!(printed("spy([[1, nan, 0], [-1, 0, 2]], title=\"wedge\")").trim_end(), want);
+    // A large diagonal is drawn in blocks, two cells across for each one down.
+    let text = printed("spy((arange(100000), arange(100000)))");
+    assert!(text.contains("│⠑⢄ ") && text.contains("│  ⠑⢄ ") && text.contains("100000 entries"), "{text}");
+    assert!(printed("spy((zeros(0), zeros(0)), shape=[2, 1])").contains("2 rows, 1 column, 0 entries"));
+}
+
+#[test]
+fn spy_writes_a_square_for_each_entry() {
+    let folder = tempfile::tempdir().unwrap();
+    printed(&format!("spy([[0, 1, 0], [0, 0, 1]], file={}, title=\"a < b\")", quoted(&folder, "a.svg")));
+    let svg = std::fs::read_to_string(folder.path().join("a.svg")).unwrap();
+    assert!(svg.contains("d=\"M1 0h1v1h-1zM2 1h1v1h-1z\"") && svg.contains("a &lt; b"), "{svg}");
+}
+
+#[test]
+fn what_is_no_pattern_is_refused() {
+    refuses("spy([1, 2])", &["matrix"]);
+    refuses("spy(sin)", &["matrix"]);
+    refuses("spy(([0, 1], [0]))", &["one length"]);
+    refuses("spy(([-1], [0]))", &["negative"]);
+    refuses("spy(([0.5], [0]))", &["whole"]);
+    refuses("spy(([3], [0]), shape=[2, 2])", &["[4, 1]"]);
+    refuses("spy([[1]], file=\"a.png\")", &[".svg"]);
+}

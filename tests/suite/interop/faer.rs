@@ -47,3 +47,22 @@ fn a_kernel_reads_and_writes_columns() {
     kernel.run(&x, &mut slope, &mut Scratch::new()).unwrap();
     assert_eq!(slope, Col::from_fn(3, |k| 2.0 * k as f64));
 }
+
+#[test]
+fn a_sparse_derivative_is_a_sparse_matrix() -> gradlift::Result<()> {
+    use faer::sparse::{SparseColMat, SparseColMatRef};
+
+    let f = |x: Tensor| x.at(1..) * x.at(..-1);
+    let jacobian = jit(sparse_jacobian(f)).call([1.0, 2.0, 3.0])?;
+    let want = faer::mat![[2.0, 1.0, 0.0], [0.0, 3.0, 2.0]];
+    assert_eq!(SparseColMat::<usize, f64>::try_from(&jacobian)?.to_dense(), want);
+    assert_eq!(
+        SparseColMatRef::new((&jacobian.pattern).into(), jacobian.values.as_slice::<f64>()?).to_dense(),
+        want
+    );
+
+    assert_eq!(SparseColMat::<usize, f32>::try_from(&jacobian).unwrap_err().kind(), ErrorKind::Type);
+    let batch = jit(vmap(sparse_jacobian(f))).call([[1.0; 3]; 2])?;
+    assert_eq!(SparseColMat::<usize, f64>::try_from(&batch).unwrap_err().kind(), ErrorKind::Shape);
+    Ok(())
+}

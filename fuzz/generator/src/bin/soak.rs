@@ -86,6 +86,7 @@ fn verdict(program: &Program) -> String {
         (notes.compares_modes, "compared forward with reverse"),
         (notes.matches_differences, "matched finite differences"),
         (notes.resists_poison, "kept a derivative beside a NaN that was left out"),
+        (notes.compares_sparse, "compared a sparse derivative with the dense one"),
     ];
     words.iter().filter(|(holds, _)| *holds).map(|(_, word)| *word).collect::<Vec<_>>().join(",")
 }

@@ -4,6 +4,7 @@ mod leeway;
 mod native;
 mod poison;
 mod slopes;
+mod sparse;
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -49,6 +50,8 @@ pub enum Law {
     MatchesDifferences,
     /// A NaN where nothing is taken or read changes no derivative.
     LeftOutStaysOut,
+    /// A sparse Jacobian or Hessian equals the dense one, which is zero outside its pattern.
+    SparseAgrees,
 }
 
 /// A law that a program broke.
@@ -92,6 +95,8 @@ pub struct Notes {
     pub matches_differences: bool,
     /// A derivative that is finite and not zero stayed as it was beside a NaN.
     pub resists_poison: bool,
+    /// A sparse derivative had an entry that is not zero, where the dense one is finite.
+    pub compares_sparse: bool,
 }
 
 fn bits_of(arrays: &[Array]) -> Vec<Vec<u64>> {
@@ -160,6 +165,7 @@ fn check_laws(program: &Program) -> Result<Notes, Failure> {
     if !notes.faults && arguments.iter().map(Array::len).sum::<usize>() <= MOST_FOR_SLOPES {
         slopes::check(program, arguments, &mut notes)?;
         poison::check(program, arguments, &mut notes)?;
+        sparse::check(program, arguments, &mut notes)?;
     }
     Ok(notes)
 }
