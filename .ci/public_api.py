@@ -130,6 +130,8 @@ class Surface:
             yield f"type {name}{generics(inner['generics'])[0]} = {type_of(inner['type'])}"
         elif kind in ("assoc_const", "constant"):
             yield f"const {name}: {type_of(inner['type'])}"
+        elif kind == "macro":
+            yield f"macro {name}"
         elif kind == "struct_field":
             yield f"field {name}: {type_of(inner)}"
         elif kind == "variant" and inner["kind"] == "plain":

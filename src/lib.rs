@@ -37,6 +37,7 @@ mod jitted;
 mod kernel;
 #[cfg(doctest)]
 mod manual;
+mod nested;
 mod options;
 
 pub use argument::Argument;
@@ -51,8 +52,9 @@ pub use gradlift_trace::tensor::{
 };
 pub use gradlift_trace::transform::{
     Function, Loss, Parameters, Wrt, apply, arg, checkpoint, cond, custom_jvp, custom_vjp, for_loop, grad,
-    grad_wrt, hessian, hvp, jacfwd, jacrev, jvp, repeat, repeat_checkpointed, scan, scan_checkpointed,
-    sparse_hessian, sparse_jacobian, value_and_grad, value_and_grad_wrt, vjp, vmap, vmap_axis, while_loop,
+    grad_wrt, hessian, hessian_wrt, hvp, jacfwd, jacfwd_wrt, jacrev, jacrev_wrt, jvp, repeat,
+    repeat_checkpointed, scan, scan_checkpointed, scan_reverse, sparse_hessian, sparse_jacobian,
+    value_and_grad, value_and_grad_wrt, value_and_jacfwd, value_and_jacrev, vjp, vmap, vmap_axis, while_loop,
 };
 pub use gradlift_trace::tree::Tree;
 pub use jitted::{Jit, jit};
@@ -66,9 +68,11 @@ pub mod prelude {
     pub use crate::{
         Array, Backend, Complex, DType, Index, Jit, Kernel, Options, Padding, Scratch, Sparse, Tensor, Tree,
         arange, arg, check_grads, checkpoint, complex, concat, cond, constant, custom_jvp, custom_vjp,
-        einsum, eye, for_loop, full, grad, grad_wrt, hessian, hvp, jacfwd, jacrev, jit, jvp, linspace, ones,
-        parameter, random, repeat, repeat_checkpointed, scan, scan_checkpointed, select, sparse_hessian,
-        sparse_jacobian, stack, value_and_grad, value_and_grad_wrt, vjp, vmap, vmap_axis, while_loop, zeros,
+        einsum, eye, for_loop, full, grad, grad_wrt, hessian, hessian_wrt, hvp, jacfwd, jacfwd_wrt, jacrev,
+        jacrev_wrt, jit, jvp, linspace, ones, parameter, random, repeat, repeat_checkpointed, scan,
+        scan_checkpointed, scan_reverse, select, sparse_hessian, sparse_jacobian, stack, tensor,
+        value_and_grad, value_and_grad_wrt, value_and_jacfwd, value_and_jacrev, vjp, vmap, vmap_axis,
+        while_loop, zeros,
     };
 }
 
@@ -79,9 +83,10 @@ pub mod frontend {
     pub use gradlift_trace::record::{fail, failure, tagged};
 }
 
-/// What the code of `#[derive(Tree)]` names. It is not part of the API.
+/// What the code of `#[derive(Tree)]` and `tensor!` names. It is not part of the API.
 #[doc(hidden)]
 pub mod __derive {
     pub use crate::argument::Part;
     pub use gradlift_runtime::{ViewMut, Writable};
+    pub use gradlift_trace::tensor::Nested;
 }

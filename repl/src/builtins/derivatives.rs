@@ -23,22 +23,34 @@ pub const DERIVATIVES: &[Builtin] = &[
         |c| Transform::ValueAndGrad(argument(c)?).of(c, &["f"]),
     ),
     traced(
-        "jacfwd(f)",
-        "The Jacobian in the first argument, by forward mode: best for few inputs.",
+        "jacfwd(f, arg=0)",
+        "The Jacobian in one argument, by forward mode: best for few inputs.",
         ["jacfwd(|x| [x, x^2])(3)", "[1, 6]"],
-        |c| Transform::Jacfwd.of(c, &["f"]),
+        |c| Transform::Jacfwd(argument(c)?).of(c, &["f"]),
     ),
     traced(
-        "jacrev(f)",
-        "The Jacobian in the first argument, by reverse mode: best for few outputs.",
+        "jacrev(f, arg=0)",
+        "The Jacobian in one argument, by reverse mode: best for few outputs.",
         ["jacrev(|x| x^2)([1, 2])", "[[2, 0], [0, 4]]"],
-        |c| Transform::Jacrev.of(c, &["f"]),
+        |c| Transform::Jacrev(argument(c)?).of(c, &["f"]),
     ),
     traced(
-        "hessian(f)",
-        "The second derivatives in the first argument.",
+        "value_and_jacfwd(f, arg=0)",
+        "The function that gives both f and its Jacobian by forward mode.",
+        ["value_and_jacfwd(|x| [x, x^2])(3)", "([3, 9], [1, 6])"],
+        |c| Transform::ValueAndJacfwd(argument(c)?).of(c, &["f"]),
+    ),
+    traced(
+        "value_and_jacrev(f, arg=0)",
+        "The function that gives both f and its Jacobian by reverse mode.",
+        ["value_and_jacrev(|x| x^2)([1, 2])", "([1, 4], [[2, 0], [0, 4]])"],
+        |c| Transform::ValueAndJacrev(argument(c)?).of(c, &["f"]),
+    ),
+    traced(
+        "hessian(f, arg=0)",
+        "The second derivatives in one argument.",
         ["hessian(prod)([2, 3])", "[[0, 1], [1, 0]]"],
-        |c| Transform::Hessian.of(c, &["f"]),
+        |c| Transform::Hessian(argument(c)?).of(c, &["f"]),
     ),
     traced(
         "sparse_jacobian(f)",
@@ -91,9 +103,11 @@ fn argument(call: &Call) -> Result<usize> {
 pub enum Transform {
     Grad(usize),
     ValueAndGrad(usize),
-    Jacfwd,
-    Jacrev,
-    Hessian,
+    Jacfwd(usize),
+    Jacrev(usize),
+    ValueAndJacfwd(usize),
+    ValueAndJacrev(usize),
+    Hessian(usize),
     SparseJacobian,
     SparseHessian,
     Vmap(i64),
@@ -165,9 +179,11 @@ impl Transform {
         match self {
             Transform::Grad(_) => "grad",
             Transform::ValueAndGrad(_) => "value_and_grad",
-            Transform::Jacfwd => "jacfwd",
-            Transform::Jacrev => "jacrev",
-            Transform::Hessian => "hessian",
+            Transform::Jacfwd(_) => "jacfwd",
+            Transform::Jacrev(_) => "jacrev",
+            Transform::ValueAndJacfwd(_) => "value_and_jacfwd",
+            Transform::ValueAndJacrev(_) => "value_and_jacrev",
+            Transform::Hessian(_) => "hessian",
             Transform::SparseJacobian => "sparse_jacobian",
             Transform::SparseHessian => "sparse_hessian",
             Transform::Vmap(_) => "vmap",
@@ -180,8 +196,13 @@ impl Transform {
     fn positions(self, passed: &[Passed]) -> Result<Vec<usize>> {
         let numeric = |&at: &usize| tree::leaves(&passed[at].value).iter().all(|leaf| leaf.is_numeric());
         let position = match self {
-            Transform::Grad(position) | Transform::ValueAndGrad(position) => position,
-            Transform::Jacfwd | Transform::Jacrev | Transform::Hessian => 0,
+            Transform::Grad(position)
+            | Transform::ValueAndGrad(position)
+            | Transform::Jacfwd(position)
+            | Transform::Jacrev(position)
+            | Transform::ValueAndJacfwd(position)
+            | Transform::ValueAndJacrev(position)
+            | Transform::Hessian(position) => position,
             Transform::SparseJacobian | Transform::SparseHessian => 0,
             Transform::Checkpoint => return Ok((0..passed.len()).filter(numeric).collect()),
             Transform::Vmap(_) | Transform::CustomJvp => return Ok((0..passed.len()).collect()),
@@ -204,11 +225,12 @@ impl Transform {
         passed: Vec<Passed>,
         span: &Span,
     ) -> Result<Value> {
-        if let Transform::Hessian = self {
-            let gradient = Value::function(Callable::Transformed(Transform::Jacrev), functions.to_vec())?;
-            return Transform::Jacfwd.call(evaluator, &[gradient], passed, span);
-        }
         let positions = self.positions(&passed)?;
+        if let Transform::Hessian(arg) = self {
+            let gradient =
+                Value::function(Callable::Transformed(Transform::Jacrev(arg)), functions.to_vec())?;
+            return Transform::Jacfwd(arg).call(evaluator, &[gradient], passed, span);
+        }
         if let Transform::SparseJacobian | Transform::SparseHessian = self {
             return sparse::triplets(evaluator, self, &functions[0], passed, span);
         }
@@ -231,15 +253,20 @@ impl Transform {
         let jacobian = |rows: Vec<Vec<Tensor>>| {
             flat.result(rows.into_iter().map(|row| tree::rebuild(&x, row)).collect::<Result<Vec<_>>>()?)
         };
+        let both = |(y, rows): (Vec<Tensor>, _)| Value::tuple(vec![flat.result(y)?, jacobian(rows)?]);
         match self {
             Transform::Grad(_) => tree::rebuild(&x, value_and_grad(evaluator, &x, &function)?.1),
             Transform::ValueAndGrad(_) => {
                 let (value, gradient) = value_and_grad(evaluator, &x, &function)?;
                 Value::tuple(vec![value.into(), tree::rebuild(&x, gradient)?])
             }
-            Transform::Jacfwd | Transform::Hessian => jacobian(apply::jacfwd(f, tensors)),
-            Transform::Jacrev => jacobian(apply::jacrev(f, tensors)),
-            Transform::SparseJacobian | Transform::SparseHessian => unreachable!("they were handled above"),
+            Transform::Jacfwd(_) => jacobian(apply::jacfwd(f, tensors)),
+            Transform::Jacrev(_) => jacobian(apply::jacrev(f, tensors)),
+            Transform::ValueAndJacfwd(_) => both(apply::value_and_jacfwd(f, tensors)),
+            Transform::ValueAndJacrev(_) => both(apply::value_and_jacrev(f, tensors)),
+            Transform::Hessian(_) | Transform::SparseJacobian | Transform::SparseHessian => {
+                unreachable!("they were handled above")
+            }
             Transform::Vmap(axis) => {
                 flat.result(apply::vmap(|rows: Vec<Tensor>| flat.on(tree::rebuild(&x, rows)), tensors, axis))
             }

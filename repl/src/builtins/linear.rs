@@ -31,6 +31,12 @@ pub const LINEAR: &[Builtin] = &[
         ["cholesky([[4, 2], [2, 10]])", "[[2, 0], [1, 3]]"],
         |c| c.unary(Tensor::cholesky),
     ),
+    traced(
+        "rotation_matrix(v)",
+        "The matrix that turns about the 3-vector v by its length. It is smooth at 0.",
+        ["rotation_matrix([0, 0, atan2(3, 4)]) @ [5, 0, 1]", "[4, 3, 1]"],
+        |c| c.unary(Tensor::rotation_matrix),
+    ),
     traced("inv(a)", "The inverse.", ["inv([[2, 1], [1, 1]])", "[[1, -1], [-1, 2]]"], |c| {
         c.unary(Tensor::inv)
     }),

@@ -16,8 +16,9 @@ pub const LOOPS: &[Builtin] = &[
         |c| Transform::Vmap(c.axis(0)?).of(c, &["f"]),
     ),
     traced(
-        "scan(f, init, xs)",
-        "Runs (carry, y) = f(carry, x) over the rows of xs. Gives the last carry and all the ys.",
+        "scan(f, init, xs, reverse=false)",
+        "Runs (carry, y) = f(carry, x) over the rows of xs. Gives the last carry and all the ys. With \
+         reverse=true it starts at the last row, and each y keeps the place of its x.",
         ["scan(|c, x| (c + x, c), 0, [1, 2, 3])", "(6, [0, 1, 3])"],
         scan,
     ),
@@ -73,6 +74,7 @@ fn scan(call: &Call) -> Result<Value> {
         };
         call.evaluator.body(body).unwrap_or((carry, Vec::new()))
     };
-    let (last, ys) = gradlift::scan(step, call.tree("init")?, call.tree("xs")?);
+    let run = if call.flag("reverse")? { gradlift::scan_reverse } else { gradlift::scan };
+    let (last, ys) = run(step, call.tree("init")?, call.tree("xs")?);
     Value::tuple(vec![tree::rebuild(call.get("init"), last)?, tree::rebuild(&like_y.borrow(), ys)?])
 }

@@ -91,6 +91,12 @@ pub const MOVING: &[Builtin] = &[
         |c| Ok(c.tensor("x")?.take(index(c, "indices", c.axis(0)?)?, c.axis(0)?).into()),
     ),
     traced(
+        "dynamic_slice(x, start, n, axis=0)",
+        "n elements along an axis, from a start that the kernel may compute. They must fit.",
+        ["dynamic_slice([5, 9, 7, 6], argmax([5, 9, 7, 6]), 2)", "[9, 7]"],
+        |c| Ok(c.tensor("x")?.dynamic_slice(c.tensor("start")?, c.count("n")?, c.axis(0)?).into()),
+    ),
+    traced(
         "scatter_add(x, indices, rows)",
         "x with rows added at these indices. Repeats add up.",
         ["scatter_add(zeros([3]), [2, 0, 2], [1, 5, 1])", "[5, 0, 2]"],

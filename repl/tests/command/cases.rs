@@ -1,5 +1,5 @@
 //! The programs in `tests/cases`, on both back ends. Their expected values come from JAX and mpmath, and
-//! those of `siblings`, which vary the edge cases and errors, from formulas, NumPy and mpmath.
+//! those of `robotics` and the siblings, which vary the edge cases and errors, from formulas, NumPy and mpmath.
 
 use std::path::Path;
 
@@ -61,6 +61,7 @@ case_files!(
     errors,
     faults,
     programs,
+    robotics,
     siblings,
     sparse,
     sparse_siblings,

@@ -76,3 +76,39 @@ fn var_std_and_argmin_follow_numpy() {
     );
     assert!(error_of(|| zeros(0).argmin()).message().contains("argmin"));
 }
+
+#[test]
+fn nested_lists_stack_tensors_and_numbers() {
+    let (c, s) = (|| parameter(0.8), || parameter(0.6));
+    assert_gives(|| tensor![[c(), -s(), 0], [s(), c(), 1.5],].t(), &[0.8, 0.6, -0.6, 0.8, 0.0, 1.5]);
+    assert_gives(|| tensor![[[1, 2]], [[3, 4]]].at((1, 0)), &[3.0, 4.0]);
+    both(|options| {
+        let batch = eval(options, || tensor![[0, parameter([1f32, 2.0])]])?.remove(0);
+        assert_eq!(batch, Array::new([0f32, 0.0, 1.0, 2.0], [1, 2, 2])?);
+        Ok(())
+    });
+    let ragged = error_of(|| tensor![[c(), s()], [c()]]);
+    assert!(ragged.kind() == ErrorKind::Shape && ragged.to_string().contains(file!()), "{ragged}");
+    assert_eq!(error_of(|| tensor![]).kind(), ErrorKind::Shape);
+}
+
+#[test]
+fn a_jacobian_comes_with_its_value_or_by_any_argument() {
+    let f = |a: Tensor, b: Tensor| a * b.powi(3);
+    let (a, b) = (|| parameter([5.0, 7.0]), || parameter(2.0));
+    assert_gives(|| value_and_jacfwd(f)(a(), b()), &[40.0, 56.0, 8.0, 0.0, 0.0, 8.0]);
+    assert_gives(|| value_and_jacrev(f)(a(), b()), &[40.0, 56.0, 8.0, 0.0, 0.0, 8.0]);
+    assert_gives(|| jacfwd_wrt(f, arg::Second)(a(), b()), &[60.0, 84.0]);
+    assert_gives(|| jacrev_wrt(f, arg::All)(a(), b()), &[8.0, 0.0, 0.0, 8.0, 60.0, 84.0]);
+    assert_gives(|| hessian_wrt(f, arg::All)(parameter(5.0), b()), &[0.0, 12.0, 12.0, 60.0]);
+}
+
+#[test]
+fn a_backward_pass_reads_windows_at_run_time() {
+    let x = || parameter([1.0, 2.0, 4.0, 8.0]);
+    let step = |total: Tensor, start: Tensor| (total + x().dynamic_slice(start, 2, 0).sum(), total);
+    assert_gives(|| scan_reverse(step, zeros(()), parameter([0i64, 1, 2])), &[21.0, 18.0, 12.0, 0.0]);
+    assert_gives(|| x().dynamic_slice(-3, 2, -1), &[2.0, 4.0]);
+    assert_eq!(error_of(|| x().dynamic_slice(parameter(3i64), 2, 0)).kind(), ErrorKind::Index);
+    assert_eq!(error_of(|| x().dynamic_slice(parameter(true), 2, 0)).kind(), ErrorKind::Type);
+}

@@ -10,9 +10,11 @@ mod index;
 mod linalg;
 mod make;
 mod movement;
+mod nested;
 mod operand;
 pub mod random;
 mod reduce;
+mod rotation;
 mod selection;
 
 pub use complex::complex;
@@ -23,6 +25,7 @@ pub use image::Padding;
 pub use index::{Index, Indices};
 pub use make::{arange, eye, full, linspace, ones, zeros};
 pub use movement::{concat, stack};
+pub use nested::Nested;
 pub use operand::Operand;
 
 pub(crate) use dims::axis_of;

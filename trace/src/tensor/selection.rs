@@ -3,10 +3,11 @@
 //! The axes that are indexed by tensors or lists are merged into one, which a single gather or scatter handles.
 //! What is left is a window.
 
-use gradlift_runtime::{DType, Result};
+use gradlift_runtime::{DType, Error, ErrorKind, Result};
 
 use super::dims::{axis_of, broadcast_shapes, wrapped};
 use super::index::Pick;
+use super::make::{integer, iota};
 use super::operand::{Term, check_same_precision};
 use super::{Index, Indices, Int, Operand, Tensor, complex};
 use crate::graph::{Combine, Shape, Span};
@@ -40,6 +41,32 @@ impl Tensor {
             let mut all = vec![Index::from(..); axis_of(axis, &self.ty()?)?];
             all.push(indices);
             Ok(self.at(all))
+        })
+    }
+
+    /// The `len` elements along an axis from `start` on, a scalar that may be known only at run time.
+    ///
+    /// A negative start counts from the end. A slice that does not fit is an error: it is never clamped.
+    #[track_caller]
+    pub fn dynamic_slice(self, start: impl Operand, len: usize, axis: impl Int) -> Tensor {
+        compose(|| {
+            let ty = self.ty()?;
+            let axis = axis_of(axis, &ty)?;
+            let start = match start.term() {
+                Term::Tensor(start) => start,
+                number => integer(0).filled(number),
+            };
+            let (given, extent) = (start.ty()?, ty.shape[axis]);
+            if given.rank() > 0 || given.dtype == DType::Bool || given.dtype.is_complex() {
+                let kind = if given.rank() > 0 { ErrorKind::Shape } else { ErrorKind::Type };
+                let message =
+                    format!("the start of a slice must be a scalar i64 or whole float, not {given}");
+                return Err(Error::new(kind, message));
+            }
+            if len > extent {
+                refuse!(Shape, "cannot take {len} elements along axis {axis} of {ty}");
+            }
+            Ok(self.take(start.checked_index(extent) + iota(len), axis))
         })
     }
 

@@ -130,6 +130,16 @@ pub fn scan<C: Tree, X: Tree, Y: Tree>(f: impl FnOnce(C, X) -> (C, Y), init: C, 
     pinned(|outside| scan_under(outside, f, init, &xs))
 }
 
+/// As [`scan`], from the last row of `xs` to the first. Each `y` keeps the place of its `x`.
+#[track_caller]
+pub fn scan_reverse<C: Tree, X: Tree, Y: Tree>(f: impl FnOnce(C, X) -> (C, Y), init: C, xs: X) -> (C, Y) {
+    pinned(|outside| {
+        reported(rows_of(&xs.leaves()));
+        let (last, ys) = scan_under(outside, f, init, &xs.map_leaves(|x| x.flip(0)));
+        (last, ys.map_leaves(|y| y.flip(0)))
+    })
+}
+
 fn scan_under<C: Tree, X: Tree, Y: Tree>(
     pin: Pin,
     f: impl FnOnce(C, X) -> (C, Y),

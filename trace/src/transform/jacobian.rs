@@ -8,7 +8,7 @@ use super::batch::vmap;
 use super::differentiate::{Reverse, differentiable, jvp, real_parts};
 use crate::graph::{Elem, Shape};
 use crate::record::{Pin, TensorType, check_size, compose, op, pinned, refuse, reported};
-use crate::tensor::{Tensor, complex};
+use crate::tensor::{Tensor, complex, zeros};
 use crate::tree::{Tree, copied, filled};
 
 /// For each of `parts`, its columns of the identity of them all, with a first axis that goes over the rows.
@@ -70,31 +70,55 @@ fn nested<X: Tree, Y: Tree>(y: &Y, x: &X, block: impl Fn(usize, usize) -> Option
 #[track_caller]
 pub fn jacfwd<X: Tree, Y: Tree>(f: impl FnOnce(X) -> Y, x: X) -> Y::With<X> {
     pinned(|outside| {
-        let (dy, blocks) = forward(|x| outside.run(|| f(x)), &x);
+        let (dy, (), blocks) = forward(|x| outside.run(|| f(x)), &x, |_| ());
         nested(&dy, &x, |row, column| blocks[row].get(column).copied())
     })
 }
 
-/// A pattern of the result, and for each of its leaves the block of each leaf of `x`.
-fn forward<X: Tree, Y: Tree>(f: impl FnOnce(X) -> Y, x: &X) -> (Y, Vec<Vec<Tensor>>) {
+/// `f(x)` and [`jacfwd`], from one pass.
+#[track_caller]
+pub fn value_and_jacfwd<X: Tree, Y: Tree>(f: impl FnOnce(X) -> Y, x: X) -> (Y, Y::With<X>) {
+    pinned(|outside| {
+        let (dy, y, blocks) = forward(|x| outside.run(|| f(x)), &x, |y| y);
+        (y, nested(&dy, &x, |row, column| blocks[row].get(column).copied()))
+    })
+}
+
+/// A pattern of the result, what `keep` takes of the result, and for each of its leaves the block of each leaf of `x`.
+fn forward<X: Tree, Y: Tree, K: Tree>(
+    f: impl FnOnce(X) -> Y,
+    x: &X,
+    keep: impl FnOnce(Y) -> K,
+) -> (Y, K, Vec<Vec<Tensor>>) {
     let args = x.leaves();
     let seeds = reported(basis("with respect to", &real_parts(&args))).unwrap_or_default();
-    let push = |seed| {
+    // The result is read from the first row, so there must be one even where `x` has no elements.
+    let rows = seeds.first().map_or(0, |seed| seed.dim(0));
+    let spare = |seed: Tensor| if rows == 0 { seed.sum_keepdims(0) } else { seed };
+    let seeds = (seeds.into_iter().map(spare).collect::<Vec<_>>(), zeros(rows.max(1)));
+    let push = |(seed, _)| {
         let (y, dy) = jvp(f, copied(x), filled(x, joined(&args, seed)));
         reported(differentiable("a result of type", &y.leaves()));
-        dy
+        (keep(y), dy)
     };
-    let dy = vmap(push, seeds, 0);
+    let (kept, dy) = vmap(push, seeds, 0);
     let blocks = dy.leaves().into_iter().map(|rows| blocks(rows, &args, true)).collect();
-    (dy, blocks)
+    (dy, kept.map_leaves(|rows| rows.at(0)), blocks)
 }
 
 /// The Jacobian of `f` at `x` in reverse mode, which costs one pass for each element of the result.
 #[track_caller]
 pub fn jacrev<X: Tree, Y: Tree>(f: impl FnOnce(X) -> Y, x: X) -> Y::With<X> {
+    value_and_jacrev(f, x).1
+}
+
+/// `f(x)` and [`jacrev`], from one forward pass.
+#[track_caller]
+pub fn value_and_jacrev<X: Tree, Y: Tree>(f: impl FnOnce(X) -> Y, x: X) -> (Y, Y::With<X>) {
     pinned(|outside| {
         let (y, blocks) = reverse(outside, f, copied(&x));
-        nested(&y, &x, |row, column| blocks.get(column)?.get(row).copied())
+        let jacobian = nested(&y, &x, |row, column| blocks.get(column)?.get(row).copied());
+        (y, jacobian)
     })
 }
 

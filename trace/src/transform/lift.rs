@@ -14,6 +14,10 @@ type Chosen<W, A> = <W as Wrt<A>>::Chosen;
 type First<A> = Chosen<arg::First, A>;
 /// The type of the Jacobian of a `Y` with respect to the first of `A`.
 type Jacobian<Y, A> = <Y as Tree>::With<First<A>>;
+/// The same with respect to the one that `W` chooses.
+type JacobianWrt<Y, W, A> = <Y as Tree>::With<Chosen<W, A>>;
+type HessianWrt<Y, W, A> = JacobianWrt<JacobianWrt<Y, W, A>, W, A>;
+type ValueAndJacobian<Y, A> = (Y, Jacobian<Y, A>);
 
 /// The function that runs `transform` at the caller's position, and gives it the pin for the user's code.
 #[track_caller]
@@ -101,9 +105,34 @@ where
     F: Function<A> + 'f,
     arg::First: Wrt<A>,
 {
+    jacfwd_wrt(f, arg::First)
+}
+
+/// [`jacfwd`] with respect to another argument, such as [`arg::Second`], or to [`arg::All`].
+#[track_caller]
+pub fn jacfwd_wrt<'f, A, F, W>(f: F, _: W) -> A::Boxed<'f, JacobianWrt<F::Output, W, A>>
+where
+    A: Parameters,
+    F: Function<A> + 'f,
+    W: Wrt<A>,
+{
+    lifted(move |outside, args| {
+        let (f, x) = partial::<W, A, F>(&f, outside, args);
+        apply::jacfwd(f, x)
+    })
+}
+
+/// The function that gives both `f`'s result and its [`jacfwd`].
+#[track_caller]
+pub fn value_and_jacfwd<'f, A, F>(f: F) -> A::Boxed<'f, ValueAndJacobian<F::Output, A>>
+where
+    A: Parameters,
+    F: Function<A> + 'f,
+    arg::First: Wrt<A>,
+{
     lifted(move |outside, args| {
         let (f, x) = partial::<arg::First, A, F>(&f, outside, args);
-        apply::jacfwd(f, x)
+        apply::value_and_jacfwd(f, x)
     })
 }
 
@@ -115,9 +144,34 @@ where
     F: Function<A> + 'f,
     arg::First: Wrt<A>,
 {
+    jacrev_wrt(f, arg::First)
+}
+
+/// [`jacrev`] with respect to another argument, such as [`arg::Second`], or to [`arg::All`].
+#[track_caller]
+pub fn jacrev_wrt<'f, A, F, W>(f: F, _: W) -> A::Boxed<'f, JacobianWrt<F::Output, W, A>>
+where
+    A: Parameters,
+    F: Function<A> + 'f,
+    W: Wrt<A>,
+{
+    lifted(move |outside, args| {
+        let (f, x) = partial::<W, A, F>(&f, outside, args);
+        apply::jacrev(f, x)
+    })
+}
+
+/// The function that gives both `f`'s result and its [`jacrev`].
+#[track_caller]
+pub fn value_and_jacrev<'f, A, F>(f: F) -> A::Boxed<'f, ValueAndJacobian<F::Output, A>>
+where
+    A: Parameters,
+    F: Function<A> + 'f,
+    arg::First: Wrt<A>,
+{
     lifted(move |outside, args| {
         let (f, x) = partial::<arg::First, A, F>(&f, outside, args);
-        apply::jacrev(f, x)
+        apply::value_and_jacrev(f, x)
     })
 }
 
@@ -130,8 +184,20 @@ where
     arg::First: Wrt<A>,
     Jacobian<F::Output, A>: Tree,
 {
+    hessian_wrt(f, arg::First)
+}
+
+/// [`hessian`] with respect to another argument, such as [`arg::Second`], or to [`arg::All`].
+#[track_caller]
+pub fn hessian_wrt<'f, A, F, W>(f: F, _: W) -> A::Boxed<'f, HessianWrt<F::Output, W, A>>
+where
+    A: Parameters,
+    F: Function<A> + 'f,
+    W: Wrt<A>,
+    JacobianWrt<F::Output, W, A>: Tree,
+{
     lifted(move |outside, args| {
-        let (f, x) = partial::<arg::First, A, F>(&f, outside, args);
+        let (f, x) = partial::<W, A, F>(&f, outside, args);
         apply::hessian(f, x)
     })
 }

@@ -9,12 +9,15 @@ mod jacobian;
 mod lift;
 mod sparse;
 
-pub use control::{cond, for_loop, repeat, repeat_checkpointed, scan, scan_checkpointed, while_loop};
+pub use control::{
+    cond, for_loop, repeat, repeat_checkpointed, scan, scan_checkpointed, scan_reverse, while_loop,
+};
 pub use differentiate::{Loss, hvp, jvp, vjp};
 pub use function::{Function, Parameters, Wrt, arg};
 pub use lift::{
-    checkpoint, custom_jvp, custom_vjp, grad, grad_wrt, hessian, jacfwd, jacrev, sparse_hessian,
-    sparse_jacobian, value_and_grad, value_and_grad_wrt, vmap, vmap_axis,
+    checkpoint, custom_jvp, custom_vjp, grad, grad_wrt, hessian, hessian_wrt, jacfwd, jacfwd_wrt, jacrev,
+    jacrev_wrt, sparse_hessian, sparse_jacobian, value_and_grad, value_and_grad_wrt, value_and_jacfwd,
+    value_and_jacrev, vmap, vmap_axis,
 };
 
 /// The transforms applied at once to one tree of arguments.
@@ -24,7 +27,7 @@ pub mod apply {
     pub use super::batch::vmap;
     pub use super::custom::{checkpoint, custom_jvp, custom_vjp};
     pub use super::differentiate::value_and_grad;
-    pub use super::jacobian::{hessian, jacfwd, jacrev};
+    pub use super::jacobian::{hessian, jacfwd, jacrev, value_and_jacfwd, value_and_jacrev};
     pub use super::sparse::{sparse_hessian, sparse_jacobian};
 }
 
