@@ -10,7 +10,7 @@ macro_rules! pages {
 pages! {
     readme = "../README.md";
     guide = "../docs/guide.md";
-    #[cfg(all(feature = "argmin", feature = "nalgebra", feature = "ndarray", feature = "nuts-rs", feature = "serde"))]
+    #[cfg(all(feature = "argmin", feature = "ipopt", feature = "nalgebra", feature = "ndarray", feature = "nuts-rs", feature = "serde"))]
     interop = "../docs/interop.md";
     reliability = "../docs/reliability.md";
     semantics = "../docs/semantics.md";

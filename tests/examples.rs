@@ -20,3 +20,6 @@ mod ground_state;
 mod inverse_kinematics;
 #[path = "../examples/nist/main.rs"]
 mod nist;
+#[cfg(feature = "ipopt")]
+#[path = "../examples/quadrotor.rs"]
+mod quadrotor;

@@ -6,16 +6,21 @@
 //! | `faer`, besides | `TryFrom` a [`Sparse`](crate::Sparse) for its `SparseColMat`, and a view of a [`Pattern`](crate::Pattern) |
 //! | `serde` | `Serialize` and `Deserialize` for `Array` |
 //! | `argmin` | `Objective`: a function's cost, gradient, Hessian and Jacobian |
+//! | `ipopt` | `Ipopt`: a cost, constraints and bounds to solve for. It links the system's `libipopt`. |
 //! | `nuts-rs` | `LogDensity`: a function to sample from |
 
 #[cfg(feature = "argmin")]
 mod argmin;
 #[cfg(any(feature = "faer", feature = "nalgebra", feature = "ndarray"))]
 mod arrays;
+#[cfg(feature = "ipopt")]
+mod ipopt;
 #[cfg(feature = "nuts-rs")]
 mod nuts;
 
 #[cfg(feature = "argmin")]
 pub use argmin::{Converted, Objective};
+#[cfg(feature = "ipopt")]
+pub use ipopt::{Ipopt, Solution};
 #[cfg(feature = "nuts-rs")]
 pub use nuts::{DensityError, LogDensity};

@@ -4,6 +4,8 @@
 mod argmin;
 #[cfg(feature = "faer")]
 mod faer;
+#[cfg(feature = "ipopt")]
+mod ipopt;
 #[cfg(any(feature = "faer", feature = "nalgebra", feature = "ndarray"))]
 mod layout;
 #[cfg(feature = "nalgebra")]
