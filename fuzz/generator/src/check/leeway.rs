@@ -109,8 +109,9 @@ impl Probe {
         }
         self.has_rounded.set(true);
         if size > greatest * 0.99 {
-            // Whether it overflows depends on the order.
-            return self.dice.borrow_mut().pick(&[value, f64::NAN, 0.0]);
+            // Whether it overflows depends on the order. Many sums may all have been fused, and so be no NaN.
+            let fused = self.direction.filter(|_| value.is_nan()).map(|sign| sign * f64::INFINITY);
+            return fused.unwrap_or_else(|| self.dice.borrow_mut().pick(&[value, f64::NAN, 0.0]));
         }
         let bound = ulps * (epsilon * size + least);
         if self.direction.is_some() {
