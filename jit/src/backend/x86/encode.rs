@@ -222,6 +222,13 @@ impl Assembler {
         immediate: Option<i32>,
     ) {
         self.used |= register.map_or(0, Register::bit);
+        // The short prefix cannot name a high register as the last source, and long code is bound by its bytes.
+        let (left, right) = match (left, right) {
+            (Some(low), Location::Register(high)) if opcode.commutes && low.number() < high.number() => {
+                (Some(high), Location::Register(low))
+            }
+            operands => operands,
+        };
         // Where a digit takes the place of the register, a result takes that of the left operand.
         let (field, extra) = match opcode.digit {
             Some(digit) => (digit, register),
