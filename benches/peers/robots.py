@@ -123,8 +123,18 @@ PROBLEMS = (
         ("forward_jacfwd", "forward_jacrev"), 1, (STATE,), lambda s: ca.jacobian(forward(s), s)
     ),
     Problem(("rnea_batch",), 256, (STATE,), lambda s: ca.jacobian(torques(s), s)),
-    Problem(("quadrotor_jacobians",), INTERVALS, (INTERVAL,), lambda z: ca.jacobian(step(z), z)),
-    Problem(("quadrotor_hessians",), INTERVALS, (INTERVAL, MULTIPLIERS), curvature),
+    Problem(
+        ("quadrotor_jacobians", "quadrotor_sparse_jacobian"),
+        INTERVALS,
+        (INTERVAL,),
+        lambda z: ca.jacobian(step(z), z),
+    ),
+    Problem(
+        ("quadrotor_hessians", "quadrotor_sparse_hessian"),
+        INTERVALS,
+        (INTERVAL, MULTIPLIERS),
+        curvature,
+    ),
 )
 
 
@@ -148,7 +158,22 @@ def compiled(problem: Problem, library: Path) -> Any:
     return f
 
 
-def measure(problem: Problem, library: Path) -> Row:
+def as_ours(name: str, blocks: Array) -> Array:
+    """The numbers that gradlift gives for a case, from CasADi's sparse blocks side by side."""
+    if name == "quadrotor_sparse_hessian":
+        return np.array(blocks.nonzeros())
+    if name == "quadrotor_sparse_jacobian":
+        diagonal = ca.diagcat(*ca.horzsplit(blocks, 16), ca.DM(0, 16))
+        ends = ca.diagcat(ca.DM(0, 16), *[ca.horzcat(ca.DM.eye(12), ca.DM(12, 4))] * INTERVALS)
+        return np.array((diagonal - ends).nonzeros())
+    rows = next(problem.rows for problem in PROBLEMS if name in problem.names)
+    dense = np.stack(np.hsplit(blocks.full(), rows))
+    if name == "quadrotor_hessians":
+        dense += np.tril(dense, -1).transpose(0, 2, 1)
+    return dense.ravel()
+
+
+def measure(problem: Problem, library: Path) -> tuple[Row, Array]:
     start = time.perf_counter()
     f = compiled(problem, library)
     first = time.perf_counter() - start
@@ -171,10 +196,7 @@ def measure(problem: Problem, library: Path) -> Row:
     while burst(calls) < BURST_SECONDS:
         calls *= 2
     seconds = float(np.median([burst(calls) / calls for _ in range(BURSTS)]))
-    blocks = np.stack(np.hsplit(ca.DM(f.sparsity_out(0), output).full(), problem.rows))
-    if problem.function is curvature:
-        blocks += np.tril(blocks, -1).transpose(0, 2, 1)
-    return {"run_s": seconds, "compile_s": first} | fingerprint(blocks.ravel(), "")
+    return {"run_s": seconds, "compile_s": first}, ca.DM(f.sparsity_out(0), output)
 
 
 def main() -> None:
@@ -184,9 +206,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for problem in PROBLEMS:
             if names := [name for name in problem.names if name in chosen or not chosen]:
-                row = measure(problem, Path(folder, f"{names[0]}.so"))
+                times, blocks = measure(problem, Path(folder, f"{names[0]}.so"))
                 for name in names:
-                    print(json.dumps({"peer": "casadi-gcc", "workload": name} | row), flush=True)
+                    row = {"peer": "casadi-gcc", "workload": name} | times
+                    print(json.dumps(row | fingerprint(as_ours(name, blocks), "")), flush=True)
 
 
 if __name__ == "__main__":

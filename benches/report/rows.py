@@ -17,6 +17,7 @@ EVERYDAY = tuple(sorted(path.stem for path in PROGRAMS.glob("*.gl")))
 ROBOTS = (
     *("rnea", "rnea_jacfwd", "rnea_jacrev", "forward_jacfwd", "forward_jacrev", "rnea_batch"),
     *("quadrotor_jacobians", "quadrotor_hessians"),
+    *("quadrotor_sparse_jacobian", "quadrotor_sparse_hessian"),
 )
 EVALS = ("llsq", "lse", "gmm", "kmeans", "ode", "ba", "lstm")
 PEERS = ("jax", "casadi-vm", "casadi-gcc", "casadi-gcc-fast", "torch-eager", "torch-compile")

@@ -14,7 +14,7 @@ use gradlift::prelude::*;
 use serde_json::{Value, json};
 
 use arm::{forward, rnea};
-use quadrotor::{step, weighted};
+use quadrotor::{defects, lagrangian, step, weighted};
 
 const SECONDS: f64 = 0.3;
 
@@ -24,6 +24,7 @@ type Case = (&'static str, &'static [Argument], fn(Vec<Tensor>) -> Tensor);
 
 const STATE: Argument = (&[3, 7], [1.0, 1.0, 0.0]);
 const INTERVALS: Argument = (&[200, 16], [1.0, 0.4, 0.1]);
+const UNKNOWNS: Argument = (&[201 * 16], INTERVALS.1);
 const MULTIPLIERS: Argument = (&[200, 12], [2.0, 1.0, 0.0]);
 
 const CASES: &[Case] = &[
@@ -35,6 +36,8 @@ const CASES: &[Case] = &[
     ("rnea_batch", &[(&[256, 3, 7], STATE.1)], |x| vmap(jacfwd(rnea))(x[0])),
     ("quadrotor_jacobians", &[INTERVALS], |x| vmap(jacfwd(step))(x[0])),
     ("quadrotor_hessians", &[INTERVALS, MULTIPLIERS], |x| vmap(hessian(weighted))(x[0], x[1])),
+    ("quadrotor_sparse_jacobian", &[UNKNOWNS], |x| sparse_jacobian(defects)(x[0]).values),
+    ("quadrotor_sparse_hessian", &[UNKNOWNS, MULTIPLIERS], |x| sparse_hessian(lagrangian)(x[0], x[1]).values),
 ];
 
 fn filled(&(shape, [seed, scale, shift]): &Argument) -> Result<Array> {

@@ -38,3 +38,14 @@ pub fn step(z: Tensor) -> Tensor {
 pub fn weighted(z: Tensor, multipliers: Tensor) -> Tensor {
     step(z).dot(multipliers)
 }
+
+/// The constraints of the whole problem, whose unknowns are the states and thrusts of every interval in one vector.
+pub fn defects(w: Tensor) -> Tensor {
+    let w = w.reshape([-1, 16]);
+    (vmap(step)(w.at(..-1)) - w.at((1.., ..12))).flatten()
+}
+
+/// Their part of the Lagrangian.
+pub fn lagrangian(w: Tensor, multipliers: Tensor) -> Tensor {
+    defects(w).dot(multipliers.flatten())
+}
