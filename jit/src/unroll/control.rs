@@ -11,10 +11,10 @@ use super::pieces::{Cut, Pieces, kept_shape, piece_count};
 impl Unroller<'_> {
     /// The pass over a body, already run on inputs cut as `operands` are. Those from `invariant` on never change, so
     /// the body sees which of their pieces are constants, such as the seeds of a Jacobian.
-    fn enter<'b>(&self, body: &'b Graph, operands: &[Pieces], invariant: usize) -> Unroller<'b> {
+    fn enter<'b>(&mut self, body: &'b Graph, operands: &[Pieces], invariant: usize) -> Unroller<'b> {
         let allowance = self.budget.saturating_sub(self.builder.graph().len());
         let mut pass = Unroller::new(body, self.settings, allowance);
-        pass.limits = self.limits;
+        (pass.limits, pass.sparse_allowance) = (self.limits, self.sparse_allowance);
         let mut inputs: Vec<Pieces> =
             body.inputs().iter().zip(operands).map(|(ty, x)| pass.declare(ty, x.cut)).collect();
         for (input, operand) in inputs.iter_mut().zip(operands).skip(invariant) {
@@ -29,14 +29,16 @@ impl Unroller<'_> {
             }
         }
         pass.run(&inputs);
+        // The whole program has one budget.
+        self.budget = self.builder.graph().len() + pass.budget.saturating_sub(pass.builder.graph().len());
+        self.sparse_allowance = pass.sparse_allowance;
         pass
     }
 
     /// The body that returns its outputs cut in these ways.
-    fn leave(&mut self, mut pass: Unroller<'_>, cuts: &[Cut]) -> Graph {
+    fn leave(mut pass: Unroller<'_>, cuts: &[Cut]) -> Graph {
         let outputs = pass.graph.outputs().iter().zip(cuts);
         let outputs: Vec<Id> = outputs.flat_map(|(&id, &cut)| pass.cut(id, cut).ids).collect();
-        self.budget = (self.budget + 8 * pass.graph.len()).saturating_sub(pass.builder.graph().len());
         pass.finish(&outputs)
     }
 
@@ -76,7 +78,7 @@ impl Unroller<'_> {
         };
         let rows = old.body.outputs()[old.carries..].iter().map(|&id| row(pass.get(id)));
         let cuts: Vec<Cut> = carries.iter().map(|carry| carry.cut).chain(rows).collect();
-        let body = self.leave(pass, &cuts);
+        let body = Self::leave(pass, &cuts);
 
         let result = |(number, (&id, cut)): (usize, (&Id, Cut))| {
             let mut ty = old.body.ty(id).clone();
@@ -109,7 +111,7 @@ impl Unroller<'_> {
         };
         let results: Vec<(Type, Cut)> = outputs.map(result).collect();
         let cuts: Vec<Cut> = results.iter().map(|(_, cut)| *cut).collect();
-        let [then, otherwise] = sides.map(|side| self.leave(side, &cuts));
+        let [then, otherwise] = sides.map(|side| Self::leave(side, &cuts));
         self.results(Op::Cond(Arc::new(Cond { then, otherwise })), &operands, results)
     }
 }

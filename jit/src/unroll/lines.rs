@@ -76,6 +76,7 @@ impl Lines {
     pub fn slot<R>(&mut self, builder: &mut Builder, build: impl FnOnce(&mut Builder) -> R) -> R {
         let site = builder.site;
         if !self.strides.is_empty() {
+            debug_assert!(self.next < self.unused * Lane::COUNT, "an element has more operations than slots");
             builder.site = Site(Lane::MARK + self.next as u32);
             self.next += self.lines_per_slot * Lane::COUNT;
         }

@@ -246,6 +246,8 @@ impl<'g> Unroller<'g> {
                 Op::Zero => true,
                 Op::Update(_, Combine::Set) => holds(&node.args[1]),
                 Op::Concat(_) => node.args.iter().any(holds),
+                // `part` takes slices through these.
+                Op::Binary(Binary::Add | Binary::Sub | Binary::Mul) => node.args.iter().any(holds),
                 Op::Reshape | Op::Permute(_) | Op::Broadcast | Op::Slice(_) | Op::Unary(Unary::Neg) => {
                     holds(&node.args[0])
                 }

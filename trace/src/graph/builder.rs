@@ -28,8 +28,6 @@ pub struct Builder {
     rewrites: u32,
     /// In the body of a loop, a bound on its step, which is input 0.
     pub(crate) steps: Option<usize>,
-    /// Whether some tensor has droppable zeros. A scalar may then turn out to be one of them.
-    pub(crate) has_zero_tensor: bool,
     /// Where each part ends, for the concatenations that have been sliced.
     pub(crate) part_ends: HashMap<Id, Vec<usize>>,
     /// The elements that hold, for the masks that are known at trace time.
@@ -97,7 +95,6 @@ impl Builder {
 
     /// The node for exactly `op` on `args`.
     pub fn intern(&mut self, op: Op, args: &[Id], ty: Type) -> Id {
-        self.has_zero_tensor |= matches!(op, Op::Zero | Op::Basis) && !ty.shape.is_empty();
         let types = &mut self.graph.types;
         let ty = match args.last().map(|arg| self.graph.nodes[arg.index()].ty) {
             Some(same) if types[same as usize] == ty => same,

@@ -94,7 +94,8 @@ pub(crate) fn simplify(b: &mut Builder, op: &Op, args: &[Id], ty: &Type) -> Opti
         Op::Settle => match b.node(args[0]).op {
             Op::Zero => Some(b.fill(ty.clone(), 0.0)),
             Op::Const(_) | Op::Literal(_) | Op::Settle => Some(args[0]),
-            _ => (ty.shape.is_empty() && !b.has_zero_tensor || !ty.elem.is_float()).then_some(args[0]),
+            // Even a scalar may turn out to be a `Zero`, once a body is inlined or batched.
+            _ => (!ty.elem.is_float()).then_some(args[0]),
         },
         Op::Barrier => b.uniform(args[0]).map(|_| args[0]),
     }

@@ -87,7 +87,8 @@ fn the_reverse_of_a_loop_reads_the_saved_slopes_backward() {
              return v10
          }
          v7: f64 = get[0] v6
-         return v7",
+         v8: f64 = settle v7
+         return v8",
     );
 }
 
