@@ -2,7 +2,7 @@
 
 use gradlift::{Padding, Tensor, einsum};
 
-use super::{Arguments, Builtin, Call, traced};
+use super::{Arguments, Builtin, Call, sparse, traced};
 use crate::diagnostic::Result;
 use crate::eval::Value;
 
@@ -61,6 +61,18 @@ pub const LINEAR: &[Builtin] = &[
         "The x that makes norm(a @ x - b) least.",
         ["lstsq([[1], [1]], [1, 3])", "[2]"],
         |c| c.binary(Tensor::lstsq),
+    ),
+    traced(
+        "sparse_matmul(a, b, height=)",
+        "a @ b, where a is (rows, columns, values). Its height is otherwise the least that holds them.",
+        ["sparse_matmul(([0, 0, 1], [0, 2, 1], [1, 2, 3]), [1, 10, 100])", "[201, 30]"],
+        sparse::matmul,
+    ),
+    traced(
+        "sparse_solve(a, b)",
+        "The x with a @ x = b, where a is square and given as (rows, columns, values). Repeated places add up.",
+        ["sparse_solve(([0, 1, 1], [1, 0, 1], [2, 4, 1]), [2, 9])", "[2, 1]"],
+        sparse::solve,
     ),
     traced(
         "einsum(spec, tensors..)",

@@ -1,9 +1,9 @@
-//! Sparse derivatives as triplets, and `spy`, which draws them.
+//! Sparse matrices as triplets: derivatives, operands, and `spy`, which draws them.
 
 use gradlift::{Array, Sparse, Tensor, apply, constant};
 
 use super::plotting::draw;
-use super::{Arguments, Builtin, Run, Transform};
+use super::{Arguments, Builtin, Call, Run, Transform};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::eval::{Evaluator, Machine, Passed, Value, known, tree};
 use crate::plot::Spy;
@@ -56,6 +56,41 @@ pub fn triplets(
     Value::tuple(vec![list(pattern.rows()), list(pattern.columns()), values.into()])
 }
 
+pub fn matmul(call: &Call) -> Result<Value> {
+    let height = call.optional("height", Arguments::count)?;
+    let (a, b) = operands(call, |least, inner| [height.unwrap_or(least), inner])?;
+    Ok(a.matmul(b).into())
+}
+
+pub fn solve(call: &Call) -> Result<Value> {
+    let (a, b) = operands(call, |_, n| [n, n])?;
+    Ok(a.solve(b).into())
+}
+
+/// The arguments `a` and `b`. Triplets have no shape, so it follows from the least height that holds them and the
+/// rows of `b`.
+fn operands(call: &Call, shape: impl Fn(usize, usize) -> [usize; 2]) -> Result<(Sparse, Tensor)> {
+    let wrong = || call.wrong("a", "`(rows, columns, values)`, three lists of one length");
+    let Some([rows, columns, values]) = call.get("a").as_tuple() else { return Err(wrong()) };
+    let [rows, columns] = [rows, columns].map(|list| lines(call, "a", list)?.ok_or_else(wrong));
+    let (rows, columns) = (rows?, columns?);
+    let [values, b] = call.evaluator.meet([values, call.get("b")])?;
+    let inner = match b.shape()[..] {
+        [] => return Err(call.wrong("b", "a vector or a matrix")),
+        [inner] | [.., inner, _] => inner,
+    };
+    let least = rows.iter().max().map_or(0, |last| last + 1);
+    Ok((Sparse::from_triplets(shape(least, inner), &rows, &columns, values), b))
+}
+
+/// The rows or the columns of the triplets in the argument `name`, or `None` if they are not a list.
+fn lines(arguments: &Arguments, name: &'static str, list: &Value) -> Result<Option<Vec<usize>>> {
+    let role = format!("a row or a column of `{}`", arguments.builtin.name());
+    let (shape, numbers) = known::whole_numbers(list, &role)?;
+    let counts = numbers.into_iter().map(|number| arguments.to_count(name, number));
+    (shape.len() == 1).then(|| counts.collect()).transpose()
+}
+
 fn spy(machine: &Machine, arguments: &Arguments) -> Result<Value> {
     let (own, entries) = places(arguments)?;
     let shape = match arguments.optional("shape", Arguments::counts)?.as_deref() {
@@ -74,13 +109,7 @@ fn places(arguments: &Arguments) -> Result<([usize; 2], Vec<[usize; 2]>)> {
     let matrix = arguments.get("matrix");
     let wrong = || arguments.wrong("matrix", "a real matrix, or `(rows, columns, values)` of one length");
     if let Some([rows, columns] | [rows, columns, _]) = matrix.as_tuple() {
-        let list = |list: &Value| match known::whole_numbers(list, "a row or a column of `spy`")? {
-            (shape, numbers) if shape.len() == 1 => numbers
-                .into_iter()
-                .map(|number| arguments.to_count("matrix", number))
-                .collect::<Result<Vec<_>>>(),
-            _ => Err(wrong()),
-        };
+        let list = |list| lines(arguments, "matrix", list)?.ok_or_else(wrong);
         let (rows, columns) = (list(rows)?, list(columns)?);
         if rows.len() != columns.len() {
             return Err(wrong());

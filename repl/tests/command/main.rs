@@ -12,6 +12,7 @@ mod output;
 mod process;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod processors;
+mod sparse;
 mod tables;
 #[cfg(unix)]
 mod terminal;

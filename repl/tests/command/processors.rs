@@ -13,13 +13,18 @@ logdet(a(40))
 sum(log(diag(cholesky(a(40)))))
 sum(lstsq(a(40), ones(40)))
 sum(f32(a(40)) @ f32(a(40)))
-sum(conv2d(ones([1, 9, 9, 2]), ones([4, 4, 2, 8])))";
+sum(conv2d(ones([1, 9, 9, 2]), ones([4, 4, 2, 8])))
+places = arange(1600)
+rows = floor(places / 40)
+columns = places - 40 * rows
+sum(sparse_solve((rows, columns, reshape(a(40), [1600])), ones([40, 8])))";
 
 #[test]
 #[ignore = "needs qemu-x86_64, from the package qemu-user"]
 fn routines_run_with_only_one_of_avx2_and_fma() {
     let logdet = 39.0 * 2f64.ln() + 42f64.ln();
-    let want = json!([25.0 / 27.0, logdet, logdet / 2.0, 40.0 / 42.0, 40 * 42 * 42, 36 * 32 * 8]);
+    let want =
+        json!([25.0 / 27.0, logdet, logdet / 2.0, 40.0 / 42.0, 40 * 42 * 42, 36 * 32 * 8, 320.0 / 42.0]);
     for cpu in ["Haswell,-fma", "Opteron_G5"] {
         for backend in ["jit", "interp"] {
             let arguments = ["-cpu", cpu, BINARY, "eval", PROGRAM, "--json", "--backend", backend];

@@ -5,6 +5,7 @@ use crate::convolve::{Convolution, Unknown};
 use crate::cpu::Cpu;
 use crate::factor::{cholesky, cofactor, least_squares, lu, triangular};
 use crate::matmul::Simd;
+use crate::sparse;
 
 /// A routine on the last [`rank`](Linalg::rank) axes of its operands. The axes before those are a batch.
 ///
@@ -55,6 +56,13 @@ pub enum Linalg {
     },
     /// `(a, b)`: one of an image, a filter and their correlation, from the other two. Each has four axes.
     Convolve(Convolution),
+    /// `(structure: [1, 2 e + n], values: [e, 1], b: [n, k])`: the `x` with `a x = b`, where `a` is sparse with `e`
+    /// entries. The [structure](crate::sparse_structure) is constant, and so the same throughout a batch. It allocates,
+    /// and gives NaN if it cannot.
+    SparseSolve {
+        /// Whether it is `aᵀ x = b`.
+        transposed: bool,
+    },
 }
 
 /// The words of a descriptor's [symbol](Linalg::symbol).
@@ -83,6 +91,8 @@ impl Linalg {
             Linalg::Convolve(Convolution { unknown: Unknown::Output, .. }) => "conv2d",
             Linalg::Convolve(Convolution { unknown: Unknown::Image, .. }) => "conv2d_image_cotangent",
             Linalg::Convolve(Convolution { unknown: Unknown::Filter, .. }) => "conv2d_filter_cotangent",
+            Linalg::SparseSolve { transposed: false } => "sparse_solve",
+            Linalg::SparseSolve { transposed: true } => "sparse_solve_transposed",
         }
     }
 
@@ -118,6 +128,9 @@ impl Linalg {
                 (factors == [1, least_squares::factors_len(m, n)] && rows == from).then(|| vec![to, k])
             }
             (Linalg::Convolve(form), &[first, second]) => form.result(first, second),
+            (Linalg::SparseSolve { .. }, &[structure, &[entries, 1], &[n, k]]) => {
+                (structure == [1, entries.checked_mul(2)?.checked_add(n)?]).then(|| vec![n, k])
+            }
             _ => None,
         }
     }
@@ -130,7 +143,7 @@ impl Linalg {
             | Linalg::Cofactor
             | Linalg::SolveTriangular { .. }
             | Linalg::CholeskyTangent { .. } => operand > 0,
-            Linalg::Lstsq { .. } => operand == 2,
+            Linalg::Lstsq { .. } | Linalg::SparseSolve { .. } => operand == 2,
             Linalg::Convolve(_) => true,
         }
     }
@@ -139,9 +152,8 @@ impl Linalg {
     /// solve does its right-hand sides. A batch that only this operand has can join that axis.
     pub fn free_axis(self, operand: usize) -> Option<[usize; 2]> {
         match (self, operand) {
-            (Linalg::Solve { .. } | Linalg::SolveTriangular { .. }, 1) | (Linalg::Lstsq { .. }, 2) => {
-                Some([1, 1])
-            }
+            (Linalg::Solve { .. } | Linalg::SolveTriangular { .. }, 1)
+            | (Linalg::Lstsq { .. } | Linalg::SparseSolve { .. }, 2) => Some([1, 1]),
             (Linalg::Convolve(form), _) => Some(match (form.unknown, operand) {
                 (Unknown::Output | Unknown::Image, 0) => [0, 0],
                 (Unknown::Output | Unknown::Filter, 1) => [3, 3],
@@ -163,6 +175,7 @@ impl Linalg {
             Linalg::CholeskyTangent { transposed: true } | Linalg::Orthogonal { .. } => 0,
             Linalg::Lstsq { .. } => least_squares::workspace(operands[1][0], operands[1][1]),
             Linalg::Convolve(form) => form.workspace(operands[0], operands[1]),
+            Linalg::SparseSolve { .. } => 0,
         }
     }
 
@@ -195,6 +208,7 @@ impl Linalg {
             Linalg::Orthogonal { single } => least_squares::factorise(cpu, first(), single, out),
             Linalg::Lstsq { transposed } => least_squares::solve(cpu, args, transposed, out, workspace),
             Linalg::Convolve(form) => form.evaluate(cpu, args, out, workspace),
+            Linalg::SparseSolve { transposed } => sparse::solve(args, transposed, out),
         }
     }
 
@@ -231,6 +245,7 @@ impl Linalg {
                 padding: [top, left],
                 extents: [height, width],
             }) => &[10, unknown as u32, stride, top, left, height, width].map(|word| word as usize),
+            Linalg::SparseSolve { transposed } => &[11, transposed.into()],
         };
         std::array::from_fn(|k| words.get(k).copied().unwrap_or(0))
     }
@@ -259,6 +274,7 @@ impl Linalg {
                     extents: [height, width],
                 })
             }
+            11 => Linalg::SparseSolve { transposed: flag(1) },
             tag => unreachable!("no descriptor has the tag {tag}"),
         }
     }

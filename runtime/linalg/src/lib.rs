@@ -14,9 +14,11 @@ mod factor;
 mod isa;
 mod matmul;
 mod real;
+mod sparse;
 mod view;
 
 pub use call::{Layout, Plan, Word, entry_point, evaluate};
 pub use convolve::{Convolution, Unknown};
 pub use descriptor::Linalg;
 pub use matmul::{PRODUCT_SLOTS, Product, ProductKernel, product_kernel, product_slot};
+pub use sparse::sparse_structure;

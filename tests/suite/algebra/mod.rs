@@ -1,9 +1,10 @@
 //! What factorisations, convolutions and contractions compile to, in counts of calls and bytes. Their values are in
-//! the command's `algebra` cases.
+//! the command's `algebra` cases. Sparse operands, which the command has only in part, have their values here.
 
 mod convolutions;
 mod factorisations;
 mod products;
+mod sparse;
 
 use gradlift::Result;
 use gradlift::prelude::*;

@@ -17,6 +17,12 @@ fn square(x: Tensor) -> Tensor {
     x.matmul(other(x).t()) / x.dim(1) as f64 + x.dim(0) as f64 * eye(x.dim(0))
 }
 
+/// A well-conditioned sparse matrix of order 3 that needs pivoting, from triplets with a repeat.
+fn sparse(x: Tensor) -> Sparse {
+    let values = x.at((..3, ..2)).flatten() + constant([4.0, 4.0, 4.0, 0.0, 0.0, 0.0]);
+    Sparse::from_triplets([3, 3], &[1, 0, 2, 2, 0, 2], &[0, 2, 1, 2, 1, 2], values)
+}
+
 fn z(x: Tensor) -> Tensor {
     complex(x, other(x))
 }
@@ -92,6 +98,10 @@ pub static OPS: &[Op] = &[
     ("cholesky", |x| square(x).cholesky()),
     ("solve", |x| square(x).solve(x)),
     ("triangular solves", |x| square(x).solve_triangular(x) * square(x).solve_upper_triangular(x)),
+    ("sparse products", |x| sparse(x).matmul(other(x).at(..3)) * sparse(x).rmatmul(x.at(..3).t()).t()),
+    ("sparse transpose and to_dense", |x| sparse(x).t().to_dense().sin()),
+    ("sparse solve", |x| sparse(x).solve(other(x).at(..3))),
+    ("sparse solve for a vector", |x| sparse(x).t().solve(x.at((..3, 0)))),
     ("inv", |x| square(x).inv()),
     ("det and logdet", |x| (square(x) / x.dim(0) as f64).det() + square(x).logdet()),
     ("lstsq", |x| square(x).at((.., ..2)).lstsq(x)),

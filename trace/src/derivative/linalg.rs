@@ -8,7 +8,7 @@ use gradlift_runtime::linalg::{Convolution, Unknown};
 use super::formula::{Known, Tangent};
 use super::masked::Masked;
 use super::transpose::Sweep;
-use crate::graph::{Args, Binary, Builder, Id, Linalg, Op, Shape, Unary};
+use crate::graph::{Args, Binary, Builder, Combine, Id, Linalg, Op, Shape, Unary};
 
 /// The most rows for which cofactors are written out as minors, each of at most two products.
 const MAX_MINORS: usize = 3;
@@ -54,6 +54,7 @@ pub(super) fn tangent<'a>(kind: Linalg, args: &[Pair<'a>], y: Known<'a>) -> Tang
         Linalg::Orthogonal { .. } => da.absent(),
         Linalg::Lstsq { transposed } => least_squares(transposed, args, y),
         Linalg::Convolve(_) => apply(kind, &known, 0, da) + again(db),
+        Linalg::SparseSolve { transposed } => again(db - sparse_product(a, args[1].1, transposed, y)),
     }
 }
 
@@ -67,6 +68,7 @@ fn transposed(kind: Linalg, operand: usize, shape: &[usize]) -> (Linalg, usize) 
         }
         Linalg::CholeskyTangent { transposed } => Linalg::CholeskyTangent { transposed: !transposed },
         Linalg::Lstsq { transposed } => Linalg::Lstsq { transposed: !transposed },
+        Linalg::SparseSolve { transposed } => Linalg::SparseSolve { transposed: !transposed },
         // Mixed derivatives of the determinant are symmetric.
         Linalg::Cofactor => kind,
         Linalg::Lu | Linalg::Det | Linalg::LogDet | Linalg::Cholesky | Linalg::Orthogonal { .. } => {
@@ -135,6 +137,33 @@ fn least_squares<'a>(transposed: bool, args: &[Pair<'a>], x: Known<'a>) -> Tange
     let tilt = apply(adjoint, &known, 2, da.transposed().matmul(residual));
     let drift = da.transposed().matmul(call(adjoint, &[factors, stored, if_deficient(x)]));
     apply(inverse, &known, 2, db - da.matmul(x) + tilt - a.matmul(drift)) + drift
+}
+
+/// The matrix that has this `structure` and a tangent for its values, or its transpose, times `x`.
+fn sparse_product<'a>(
+    structure: Known<'a>,
+    values: Tangent<'a>,
+    transposed: bool,
+    x: Known<'a>,
+) -> Tangent<'a> {
+    values.map(|b, values| {
+        let ty = b.ty(x.id).clone();
+        let axis = ty.shape.len() - 2;
+        let entries = b.shape(values.value)[axis];
+        let first = (0..axis).fold(structure.id, |all, batch| b.narrow(all, batch, 0, 1));
+        let [to, from] = [transposed, !transposed].map(|is_column| {
+            let list = b.narrow(first, axis + 1, usize::from(is_column) * entries, entries);
+            let list = b.reshape(list, &[entries]);
+            b.index(list, ty.shape[axis])
+        });
+        let factors = b.gather(x.id, from, axis);
+        let shape = b.ty(factors).shape.clone();
+        let terms = values.moved(b, |b, values| b.broadcast(values, &shape)).scaled(b, Binary::Mul, factors);
+        terms.contracted(b, axis, |b, terms| {
+            let zero = b.zero(ty);
+            b.scatter(zero, to, terms, axis, Combine::Add)
+        })
+    })
 }
 
 /// The cofactors of the matrix that has these factors.

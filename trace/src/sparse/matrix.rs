@@ -3,9 +3,15 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::lists::Lists;
+use gradlift_runtime::{Result, headroom};
+
+use super::lists::{ENTRY_BYTES, Lists};
+use crate::record::refuse;
 use crate::tensor::Tensor;
 use crate::tree::Tree;
+
+/// Rows and columns are numbered in 32 bits, and the analysis counts each of the ranges that a function reads.
+pub(crate) const MOST_LINES: usize = 1 << 28;
 
 /// Where the entries of a sparse matrix are, sorted by column and then by row. Clones share the lists.
 ///
@@ -32,6 +38,48 @@ impl Pattern {
             rows: by_column.iter().flatten().map(|&row| row as usize).collect(),
             columns: columns.collect(),
         }))
+    }
+
+    /// The pattern of these places, in any order, and the entry that each of them is.
+    pub(crate) fn of_triplets(
+        [height, width]: [usize; 2],
+        rows: &[usize],
+        columns: &[usize],
+    ) -> Result<(Pattern, Vec<usize>)> {
+        if height.max(width) > MOST_LINES {
+            refuse!(
+                Limit,
+                "a sparse matrix of {height} by {width} passes the limit of {MOST_LINES} rows or columns"
+            );
+        }
+        if let Some(k) = (0..rows.len()).find(|&k| rows[k] >= height || columns[k] >= width) {
+            let place = (rows[k], columns[k]);
+            refuse!(
+                Index,
+                "triplet {k}, at {place:?}, is out of range for a sparse matrix of {height} by {width}"
+            );
+        }
+        headroom::guarded(|| {
+            headroom::ensure(
+                rows.len().saturating_mul(ENTRY_BYTES).saturating_add(width * size_of::<usize>()),
+            );
+            Ok(())
+        })?;
+        let mut order: Vec<usize> = (0..rows.len()).collect();
+        order.sort_unstable_by_key(|&k| (columns[k], rows[k]));
+        let mut places =
+            Places { height, column_starts: vec![0; width + 1], rows: Vec::new(), columns: Vec::new() };
+        let mut entries = vec![0; rows.len()];
+        for k in order {
+            if places.rows.last().zip(places.columns.last()) != Some((&rows[k], &columns[k])) {
+                places.rows.push(rows[k]);
+                places.columns.push(columns[k]);
+                places.column_starts[columns[k] + 1] += 1;
+            }
+            entries[k] = places.rows.len() - 1;
+        }
+        (0..width).for_each(|j| places.column_starts[j + 1] += places.column_starts[j]);
+        Ok((Pattern(Arc::new(places)), entries))
     }
 
     /// The numbers of rows and of columns.
@@ -75,7 +123,8 @@ impl fmt::Debug for Pattern {
     }
 }
 
-/// A sparse Jacobian or Hessian. It is a [`Tree`] whose one leaf is the values, so a kernel writes only those.
+/// A sparse matrix, such as a Jacobian or Hessian. It is a [`Tree`] whose one leaf is the values, so a kernel writes
+/// only those.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Sparse<T = Tensor> {
@@ -83,7 +132,7 @@ pub struct Sparse<T = Tensor> {
     pub pattern: Pattern,
     /// The value of each entry, in the pattern's order. Some may be zero.
     pub values: T,
-    /// How many directional derivatives it takes to compute them.
+    /// How many directional derivatives it takes to compute them. It is 0 for a matrix that is no derivative.
     pub colours: usize,
 }
 

@@ -14,6 +14,7 @@ mod products;
 mod reads;
 mod seeds;
 
+pub(crate) use matrix::MOST_LINES;
 pub use matrix::{Pattern, Sparse};
 
 use crate::derivative::{self, DerivativeError, Obstacle};

@@ -206,7 +206,7 @@ impl Tensor {
     }
 
     /// Matrices are factorised in `f64`, and only results are rounded.
-    fn in_double(self, f: impl FnOnce(Tensor) -> Tensor) -> Tensor {
+    pub(super) fn in_double(self, f: impl FnOnce(Tensor) -> Tensor) -> Tensor {
         f(self.cast(DType::F64)).cast(self.dtype())
     }
 
@@ -253,7 +253,7 @@ pub(super) fn routine<const N: usize>(kind: Linalg, operands: [Tensor; N]) -> Te
 
 /// A routine whose last operand has the whole batch. The others are broadcast only now, so that a matrix is
 /// factorised as it stands, in the node that its other uses share.
-fn solution<const N: usize>(kind: Linalg, operands: [Tensor; N]) -> Tensor {
+pub(super) fn solution<const N: usize>(kind: Linalg, operands: [Tensor; N]) -> Tensor {
     let shape = operands[N - 1].shape();
     let batch = &shape[..shape.len().saturating_sub(2)];
     routine(kind, operands.map(|x| x.broadcast_to(matrices(batch, x.dim(-2), x.dim(-1)))))

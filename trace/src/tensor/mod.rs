@@ -16,6 +16,7 @@ pub mod random;
 mod reduce;
 mod rotation;
 mod selection;
+mod sparse;
 
 pub use complex::complex;
 pub use dims::{Int, Ints};

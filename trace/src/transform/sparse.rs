@@ -6,12 +6,9 @@ use super::differentiate::{check_loss, differentiable};
 use crate::derivative::DerivativeError;
 use crate::graph::{Builder, Elem, Graph, Id};
 use crate::record::{TensorType, body, build, inputs_like, pinned, refuse, reported};
-use crate::sparse::{self, Sparse};
+use crate::sparse::{self, MOST_LINES, Sparse};
 use crate::tensor::Tensor;
 use crate::tree::Tree;
-
-/// Rows and columns are numbered in 32 bits, and the analysis counts each of the ranges that a function reads.
-const MOST_LINES: usize = 1 << 28;
 
 /// The entries of the Jacobian of `f` at `x` that can differ from zero.
 #[track_caller]

@@ -1,11 +1,14 @@
 //! Products, factorisations and images.
 
-use gradlift::{Padding, concat, einsum, eye};
+use gradlift::{Padding, Sparse, concat, einsum, eye};
 
 use super::{Site, Value};
 
 impl Site<'_> {
     pub fn product(&mut self, x: Value) -> Value {
+        if self.dice.one_in(8) {
+            return self.sparse_product(x);
+        }
         let x = self.numeric(x);
         let x = self.ranked(x, 1);
         let (y, inner) = (self.operand(), x.dim(-1));
@@ -44,6 +47,9 @@ impl Site<'_> {
     }
 
     pub fn solve(&mut self, x: Value) -> Value {
+        if self.dice.one_in(6) {
+            return self.sparse_solve(x);
+        }
         let x = self.inexact(x);
         let n = self.tracer.program.extent(&mut self.dice).min(self.room().isqrt() / 2).min(18);
         // A long batch of small matrices has one in each lane.
@@ -63,6 +69,40 @@ impl Site<'_> {
             a.solve(b), a.inv(), a.logdet(), a.det(), a.cholesky(), a.solve_triangular(b),
             a.solve_upper_triangular(b), a.take(1.., -1).lstsq(b), a.take(1.., -2).lstsq(b.at(1..)),
             concat([a, a], -1).lstsq(b))
+    }
+
+    fn sparse_product(&mut self, x: Value) -> Value {
+        let (x, most) = (self.numeric(x), (self.room().isqrt() / 2).clamp(1, 12));
+        let [m, n, entries] = [most, most, 3 * most].map(|most| self.dice.between(1, most));
+        let [rows, columns] = [m, n].map(|len| self.places(entries, len));
+        let (shape, values) = ([m, n], self.resize(x, &[entries]));
+        let (y, sides) = (self.operand(), self.dice.pick(&[vec![n], vec![n, 1], vec![n, 3]]));
+        let y = self.fit(y, values.dtype(), &sides);
+        call!(self, shape, rows, columns, values, y =>
+            Sparse::from_triplets(shape, &rows, &columns, values).matmul(y),
+            Sparse::from_triplets(shape, &rows, &columns, values).t().rmatmul(y.t()),
+            Sparse::from_triplets(shape, &rows, &columns, values).to_dense())
+    }
+
+    fn sparse_solve(&mut self, x: Value) -> Value {
+        let (x, most) = (self.float(x), (self.room().isqrt() / 2).clamp(1, 12));
+        let [n, entries] = [most, 3 * most].map(|most| self.dice.between(1, most));
+        let [rows, columns]: [Vec<usize>; 2] =
+            [(); 2].map(|()| (0..n).chain(self.places(entries, n)).collect());
+        let batch = self.dice.pick(&[&[][..], &[], &[2]]);
+        let (values, dtype) = (self.resize(x, &[batch, &[n + entries]].concat()), x.dtype());
+        // The diagonal comes first, and makes most of them well conditioned.
+        let shift = self.dice.pick(&[2.0 * entries as f64, 2.0 * entries as f64, 1.0]);
+        let values = call!(self, values, n, entries, dtype, shift =>
+            values + gradlift::ones(n).pad([[0, entries]]).cast(dtype) * shift);
+        let (b, sides) = (self.operand(), self.dice.pick(&[vec![n], vec![n, 1], vec![n, 3]]));
+        let b = self.fit(b, dtype, &sides);
+        call!(self, n, rows, columns, values, b => Sparse::from_triplets([n, n], &rows, &columns, values).solve(b))
+    }
+
+    /// The rows or the columns of a sparse matrix's triplets.
+    fn places(&mut self, entries: usize, len: usize) -> Vec<usize> {
+        (0..entries).map(|_| self.dice.below(len)).collect()
     }
 
     pub fn image(&mut self, x: Value) -> Value {

@@ -212,7 +212,14 @@ impl Probe {
 
 /// Whether unrolled code may round otherwise than the routine. The factorisations themselves have the same bits.
 fn is_reordered(kind: Linalg) -> bool {
-    !matches!(kind, Linalg::Lu | Linalg::Cholesky | Linalg::Orthogonal { .. } | Linalg::Lstsq { .. })
+    !matches!(
+        kind,
+        Linalg::Lu
+            | Linalg::Cholesky
+            | Linalg::Orthogonal { .. }
+            | Linalg::Lstsq { .. }
+            | Linalg::SparseSolve { .. }
+    )
 }
 
 impl Adjust for Probe {

@@ -40,7 +40,7 @@ fn generated_programs_use_every_op() {
         reduce_sum reduce_max reduce_min cumsum matmul \
         cholesky solve solve_lower solve_upper lstsq det log_det reshape permute broadcast slice concat \
         update_set update_add gather scatter_set scatter_add cond loop checkpoint custom_jvp custom_vjp \
-        stop_gradient settle barrier";
+        sparse_solve stop_gradient settle barrier";
     let mut missing: BTreeSet<String> = WANTED.split(' ').map(String::from).collect();
     for program in programs(0..10_000) {
         let mut words = BTreeSet::new();
