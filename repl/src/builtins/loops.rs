@@ -1,4 +1,4 @@
-//! Loops that stay loops in the kernel, and `vmap`.
+//! Loops that stay loops in the kernel, `vmap`, and `print`, which looks inside them.
 
 use std::cell::RefCell;
 
@@ -28,6 +28,16 @@ pub const LOOPS: &[Builtin] = &[
         "Applies f while test holds. A gradient through it needs max_steps, and passing that is an error.",
         ["while_loop(|x| x < 100, |x| 2 * x, 1)", "128"],
         while_loop,
+    ),
+    traced(
+        "print(x, label)",
+        "x, which writes a line to standard error each time that it is computed. If nothing uses it, nothing is written.",
+        [r#"repeat(3, |x| 2 * print(x, "x"), 1)"#, "8"],
+        |c| {
+            let label = c.text("label")?;
+            let printed = c.tree("x")?.into_iter().map(|leaf| leaf.print(label));
+            tree::stand_in(c.get("x"), printed.collect())
+        },
     ),
 ];
 

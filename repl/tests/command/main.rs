@@ -9,6 +9,7 @@ mod language;
 mod manual;
 mod numbers;
 mod output;
+mod printing;
 mod process;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod processors;

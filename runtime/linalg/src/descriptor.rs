@@ -5,6 +5,7 @@ use crate::convolve::{Convolution, Unknown};
 use crate::cpu::Cpu;
 use crate::factor::{cholesky, cofactor, least_squares, lu, triangular};
 use crate::matmul::Simd;
+use crate::print::{self, Printed};
 use crate::sparse;
 
 /// A routine on the last [`rank`](Linalg::rank) axes of its operands. The axes before those are a batch.
@@ -63,6 +64,9 @@ pub enum Linalg {
         /// Whether it is `aᵀ x = b`.
         transposed: bool,
     },
+    /// `(heading: [1, bytes], shape: [1, rank], elements: [count, parts])`: zero, as `[1, 1]`. It writes the heading, which
+    /// is UTF-8, and the elements in that shape as a line to standard error. An element has one part or two.
+    Print(Printed),
 }
 
 /// The words of a descriptor's [symbol](Linalg::symbol).
@@ -93,6 +97,7 @@ impl Linalg {
             Linalg::Convolve(Convolution { unknown: Unknown::Filter, .. }) => "conv2d_filter_cotangent",
             Linalg::SparseSolve { transposed: false } => "sparse_solve",
             Linalg::SparseSolve { transposed: true } => "sparse_solve_transposed",
+            Linalg::Print(_) => "print",
         }
     }
 
@@ -128,6 +133,7 @@ impl Linalg {
                 (factors == [1, least_squares::factors_len(m, n)] && rows == from).then(|| vec![to, k])
             }
             (Linalg::Convolve(form), &[first, second]) => form.result(first, second),
+            (Linalg::Print(_), &[&[1, _], &[1, _], &[_, 1 | 2]]) => Some(vec![1, 1]),
             (Linalg::SparseSolve { .. }, &[structure, &[entries, 1], &[n, k]]) => {
                 (structure == [1, entries.checked_mul(2)?.checked_add(n)?]).then(|| vec![n, k])
             }
@@ -145,6 +151,7 @@ impl Linalg {
             | Linalg::CholeskyTangent { .. } => operand > 0,
             Linalg::Lstsq { .. } | Linalg::SparseSolve { .. } => operand == 2,
             Linalg::Convolve(_) => true,
+            Linalg::Print(_) => false,
         }
     }
 
@@ -175,7 +182,7 @@ impl Linalg {
             Linalg::CholeskyTangent { transposed: true } | Linalg::Orthogonal { .. } => 0,
             Linalg::Lstsq { .. } => least_squares::workspace(operands[1][0], operands[1][1]),
             Linalg::Convolve(form) => form.workspace(operands[0], operands[1]),
-            Linalg::SparseSolve { .. } => 0,
+            Linalg::SparseSolve { .. } | Linalg::Print(_) => 0,
         }
     }
 
@@ -209,6 +216,7 @@ impl Linalg {
             Linalg::Lstsq { transposed } => least_squares::solve(cpu, args, transposed, out, workspace),
             Linalg::Convolve(form) => form.evaluate(cpu, args, out, workspace),
             Linalg::SparseSolve { transposed } => sparse::solve(args, transposed, out),
+            Linalg::Print(kind) => print::line(kind, args, out),
         }
     }
 
@@ -246,6 +254,7 @@ impl Linalg {
                 extents: [height, width],
             }) => &[10, unknown as u32, stride, top, left, height, width].map(|word| word as usize),
             Linalg::SparseSolve { transposed } => &[11, transposed.into()],
+            Linalg::Print(kind) => &[12, kind as usize],
         };
         std::array::from_fn(|k| words.get(k).copied().unwrap_or(0))
     }
@@ -275,6 +284,7 @@ impl Linalg {
                 })
             }
             11 => Linalg::SparseSolve { transposed: flag(1) },
+            12 => Linalg::Print(Printed::ALL[symbol[1]]),
             tag => unreachable!("no descriptor has the tag {tag}"),
         }
     }

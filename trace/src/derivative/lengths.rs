@@ -72,7 +72,9 @@ impl<'a> Lengths<'a> {
             Op::Call(call) if call.rule == Rule::Builtin(Builtin::Norm) => kink(axes_of(call)),
             _ if self.found.is_empty() => None,
             Op::Binary(Binary::Mul) => operand(0).or_else(|| operand(1)),
-            Op::Binary(Binary::Div) | Op::Unary(Unary::Neg) | Op::Cast | Op::Settle => operand(0),
+            Op::Binary(Binary::Div) | Op::Unary(Unary::Neg) | Op::Cast | Op::Settle | Op::Barrier => {
+                operand(0)
+            }
             Op::Reshape | Op::Permute(_) | Op::Broadcast | Op::Slice(_) | Op::Gather(_) => operand(0),
             Op::Select | Op::Concat(_) => {
                 (0..args.len()).find_map(operand).map(|_| (id, Origin::Picked { value: dual.value }))
@@ -135,7 +137,8 @@ impl<'a> Lengths<'a> {
             Origin::Operand(k) => k,
         };
         let (node, ty) = (self.graph.node(x), self.graph.ty(x));
-        let (inner, scales) = (self.key(node.args[k]), matches!(node.op, Op::Binary(_) | Op::Unary(_)));
+        let (inner, scales) =
+            (self.key(node.args[k]), matches!(node.op, Op::Binary(_) | Op::Unary(_) | Op::Barrier));
         let mut square = match x == y {
             true => self.product(b, inner, inner)?,
             false if scales => self.product(b, inner, y)?,

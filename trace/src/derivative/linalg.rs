@@ -51,7 +51,7 @@ pub(super) fn tangent<'a>(kind: Linalg, args: &[Pair<'a>], y: Known<'a>) -> Tang
             };
             again((db - change).only(lower)).only(lower)
         }
-        Linalg::Orthogonal { .. } => da.absent(),
+        Linalg::Orthogonal { .. } | Linalg::Print(_) => da.absent(),
         Linalg::Lstsq { transposed } => least_squares(transposed, args, y),
         Linalg::Convolve(_) => apply(kind, &known, 0, da) + again(db),
         Linalg::SparseSolve { transposed } => again(db - sparse_product(a, args[1].1, transposed, y)),
@@ -71,7 +71,12 @@ fn transposed(kind: Linalg, operand: usize, shape: &[usize]) -> (Linalg, usize) 
         Linalg::SparseSolve { transposed } => Linalg::SparseSolve { transposed: !transposed },
         // Mixed derivatives of the determinant are symmetric.
         Linalg::Cofactor => kind,
-        Linalg::Lu | Linalg::Det | Linalg::LogDet | Linalg::Cholesky | Linalg::Orthogonal { .. } => {
+        Linalg::Lu
+        | Linalg::Det
+        | Linalg::LogDet
+        | Linalg::Cholesky
+        | Linalg::Orthogonal { .. }
+        | Linalg::Print(_) => {
             unreachable!("{kind:?} is linear in nothing")
         }
         Linalg::Convolve(form) => {

@@ -161,6 +161,8 @@ impl<'a> Sweep<'a> {
                 let opposite = self.b.unary(Unary::Not, condition);
                 self.send_with(last, |b| ct.only(b, opposite));
             }
+            // A custom rule may print its tangent.
+            Op::Barrier => self.send(x, ct),
             Op::Cast => self.send_with(x, |b| ct.cast(b, *elem)),
             Op::Reduce(Reduction::Sum, _) => {
                 self.send_with(x, |b| ct.moved(b, |b, ct| b.broadcast(ct, shape)))

@@ -17,7 +17,7 @@ use std::cell::Cell;
 
 use smallvec::SmallVec;
 
-use crate::graph::{Args, Builder, Elem, Id, Op, Scalar, Shape, Type, Unary};
+use crate::graph::{Args, Builder, Elem, Id, Linalg, Op, Scalar, Shape, Type, Unary};
 
 thread_local! {
     static SWITCHED_OFF: Cell<bool> = const { Cell::new(false) };
@@ -97,8 +97,20 @@ pub(crate) fn simplify(b: &mut Builder, op: &Op, args: &[Id], ty: &Type) -> Opti
             // Even a scalar may turn out to be a `Zero`, once a body is inlined or batched.
             _ => (!ty.elem.is_float()).then_some(args[0]),
         },
-        Op::Barrier => b.uniform(args[0]).map(|_| args[0]),
+        Op::Barrier => {
+            // A constant need not wait for anything, but it is printed like any other value.
+            let prints = || args[1..].iter().any(|&after| is_print(b, after));
+            (b.is_zero(args[0]) || b.uniform(args[0]).is_some() && !prints()).then_some(args[0])
+        }
     }
+}
+
+/// Whether `id` is the result of a print, however it was moved.
+fn is_print(b: &Builder, mut id: Id) -> bool {
+    while let Op::Reshape | Op::Permute(_) | Op::Broadcast | Op::Slice(_) = b.node(id).op {
+        id = b.node(id).args[0];
+    }
+    matches!(b.node(id).op, Op::Linalg(Linalg::Print(_)))
 }
 
 fn elementwise(b: &mut Builder, op: &Op, args: &[Id], ty: &Type) -> Option<Id> {

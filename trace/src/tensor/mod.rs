@@ -12,6 +12,7 @@ mod make;
 mod movement;
 mod nested;
 mod operand;
+mod print;
 pub mod random;
 mod reduce;
 mod rotation;

@@ -170,7 +170,8 @@ pub(super) fn routine(sets: &mut Sets, operation: Operation<'_>, kind: Linalg, a
         | Linalg::Cofactor
         | Linalg::Cholesky
         | Linalg::CholeskyTangent { .. }
-        | Linalg::Orthogonal { .. } => {
+        | Linalg::Orthogonal { .. }
+        | Linalg::Print(_) => {
             for problem in 0..problems {
                 let own = args.iter().flat_map(|arg| {
                     let len = arg.len() / problems;
