@@ -117,7 +117,7 @@ def peer_round(
     rows = []
     for peer in PEERS:
         python = options.torch_python if peer.startswith("torch") else sys.executable
-        again = any(row.get("peer") == peer for row in earlier)
+        again = any(row["part"] == "workloads" and row.get("peer") == peer for row in earlier)
         chosen = [name for name in names if not again or contends(earlier, peer, name)]
         if not python or not chosen:
             continue
