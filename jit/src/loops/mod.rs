@@ -178,6 +178,8 @@ pub enum Calc {
     Unary(Unary),
     /// Any but the division of integers.
     Binary(Binary),
+    /// The sum or the difference of two products of one contraction, which may fuse with the sum around them.
+    Terms(Binary),
     Select,
     Cast,
     /// A math function that a nest computes itself.
@@ -202,7 +204,7 @@ impl Calc {
             Calc::Math(func) => func.recipe(false).map_or(1, Recipe::instructions),
             Calc::Divide(_) => 16,
             Calc::Index { .. } => 6,
-            Calc::Unary(_) | Calc::Binary(_) | Calc::Select | Calc::Cast => 1,
+            Calc::Unary(_) | Calc::Binary(_) | Calc::Terms(_) | Calc::Select | Calc::Cast => 1,
         }
     }
 
@@ -211,7 +213,11 @@ impl Calc {
         match self {
             Calc::Unary(Unary::Sqrt) => 20,
             Calc::Binary(Binary::Div) => 14,
-            Calc::Binary(Binary::Add | Binary::Sub | Binary::Mul) | Calc::Cast if elem.is_float() => 4,
+            Calc::Binary(Binary::Add | Binary::Sub | Binary::Mul) | Calc::Terms(_) | Calc::Cast
+                if elem.is_float() =>
+            {
+                4
+            }
             Calc::Math(_) | Calc::Divide(_) => 2 * self.instructions(),
             _ => self.instructions(),
         }
@@ -221,7 +227,7 @@ impl Calc {
     pub fn temporaries(self) -> usize {
         match self {
             Calc::Math(_) | Calc::Divide(_) | Calc::Index { .. } => 2,
-            Calc::Unary(_) | Calc::Binary(_) | Calc::Select | Calc::Cast => 0,
+            Calc::Unary(_) | Calc::Binary(_) | Calc::Terms(_) | Calc::Select | Calc::Cast => 0,
         }
     }
 }

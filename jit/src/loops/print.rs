@@ -47,7 +47,7 @@ impl Display for Calc {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Calc::Unary(op) => f.write_str(&lower_case(op)),
-            Calc::Binary(op) => f.write_str(&lower_case(op)),
+            Calc::Binary(op) | Calc::Terms(op) => f.write_str(&lower_case(op)),
             Calc::Select => f.write_str("select"),
             Calc::Cast => f.write_str("cast"),
             Calc::Math(func) => f.write_str(&lower_case(func)),

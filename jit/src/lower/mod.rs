@@ -19,7 +19,7 @@ use gradlift_trace::graph::{Binary, Elem, Graph, Id, Literal, Op, Range, Scalar,
 use hashbrown::HashMap;
 
 use crate::loops::{Affine, Atom, Buf, Calc, Home, Mode, Program, Strides, dense_strides};
-use crate::unroll::Lane;
+use crate::unroll::{Lane, TERMS};
 use flow::{Flow, Kind, Source, Val, View};
 use inlining::Inlining;
 pub(crate) use layout::ROW_BYTES;
@@ -156,6 +156,9 @@ impl Lowering<'_> {
             Op::Iota => View::new(self.given(Source::Iota, Elem::I64), dense_strides(&ty.shape)),
             Op::Unary(op) => self.calc(Calc::Unary(*op), args, ty),
             Op::Binary(Binary::Div) if ty.elem == Elem::I64 => self.calc(Calc::Divide(site), args, ty),
+            Op::Binary(op @ (Binary::Add | Binary::Sub)) if site == TERMS => {
+                self.calc(Calc::Terms(*op), args, ty)
+            }
             Op::Binary(op) => self.calc(Calc::Binary(*op), args, ty),
             Op::Select => self.calc(Calc::Select, args, ty),
             Op::Cast if graph.ty(args[0]).elem == ty.elem => self.view(args[0]),

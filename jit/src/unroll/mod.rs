@@ -31,7 +31,7 @@ use crate::{Settings, order};
 pub use lines::Lane;
 use lines::Lines;
 use pieces::{Cut, Pieces, axes_of, axes_where, kept_shape, piece_count};
-pub(crate) use product::use_counts;
+pub(crate) use product::{TERMS, use_counts};
 
 /// How far unrolling goes.
 #[derive(Clone, Copy)]

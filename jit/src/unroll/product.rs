@@ -1,7 +1,7 @@
 //! Matrix products on pieces. A small one becomes multiplications and sums, which fuse with their neighbours and
 //! cost no call.
 
-use gradlift_trace::graph::{Axes, Binary, Builder, Graph, Id, Op, Reduction, Shape, Type, Unary};
+use gradlift_trace::graph::{Axes, Binary, Builder, Graph, Id, Op, Reduction, Shape, Site, Type, Unary};
 use hashbrown::HashSet;
 
 use super::Unroller;
@@ -14,6 +14,9 @@ use crate::lower::ROW_BYTES;
 const NEST_TERMS: usize = 512;
 /// The fewest multiplications that are worth a call for each position of a short axis of the batch.
 const CALL_TERMS: usize = 1 << 15;
+
+/// The site of a node that joins two terms of a complex product. Unlike a sum that the user wrote, it may be fused.
+pub const TERMS: Site = Site(1 << 30);
 
 /// What is known of all of a graph's products.
 pub(super) struct Products {
@@ -189,7 +192,12 @@ impl Unroller<'_> {
                     };
                     match pairs.iter().map(product).collect::<Vec<Id>>()[..] {
                         [one] => one,
-                        ref both => like_first(builder, Op::Binary(op), both),
+                        ref both => {
+                            let site = std::mem::replace(&mut builder.site, TERMS);
+                            let joined = like_first(builder, Op::Binary(op), both);
+                            builder.site = site;
+                            joined
+                        }
                     }
                 })
             });

@@ -34,7 +34,9 @@ impl Computer<'_> {
     pub(super) fn calc(&mut self, calc: Calc, args: &[&Lanes], from: Elem, to: Elem) -> Lanes {
         match calc {
             Calc::Unary(op) => self.map(args[0], |c, x| c.unary(op, from, x)),
-            Calc::Binary(op) => self.zip(args[0], args[1], |c, a, b| c.binary(op, from, a, b)),
+            Calc::Binary(op) | Calc::Terms(op) => {
+                self.zip(args[0], args[1], |c, a, b| c.binary(op, from, a, b))
+            }
             Calc::Select => self.select(args[0], args[1], args[2]),
             Calc::Cast => self.cast(args[0], from, to),
             Calc::Math(func) => self.math(func, args, from),

@@ -68,7 +68,7 @@ impl Vectoriser<'_> {
             Expr::Calc(Calc::Unary(Unary::Neg), args) if absorbs => {
                 smallvec![Term::Negated(values[args[0]][register])]
             }
-            Expr::Calc(Calc::Binary(op @ (Binary::Add | Binary::Sub)), args)
+            Expr::Calc(Calc::Terms(op), args)
                 if let [Some([a, b]), Some([c, d])] = [args[0], args[1]].map(factors) =>
             {
                 let second =

@@ -347,7 +347,7 @@ fn offset(nest: &Nest, affine: &Affine, point: usize) -> isize {
 fn op_of(calc: Calc) -> Op {
     match calc {
         Calc::Unary(op) => Op::Unary(op),
-        Calc::Binary(op) => Op::Binary(op),
+        Calc::Binary(op) | Calc::Terms(op) => Op::Binary(op),
         Calc::Select => Op::Select,
         Calc::Cast => Op::Cast,
         Calc::Math(func) => Op::Math(func),

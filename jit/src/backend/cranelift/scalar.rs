@@ -13,7 +13,7 @@ impl Emitter<'_, '_> {
     pub(super) fn scalar_calc(&mut self, calc: Calc, args: &[Value], from: Elem, to: Elem) -> Value {
         match calc {
             Calc::Unary(op) => self.unary(op, args[0]),
-            Calc::Binary(op) => self.binary(op, args[0], args[1]),
+            Calc::Binary(op) | Calc::Terms(op) => self.binary(op, args[0], args[1]),
             Calc::Select => self.b.ins().select(args[0], args[1], args[2]),
             Calc::Cast => self.cast(args[0], from, to),
             Calc::Math(func) => unreachable!("{func:?} of a scalar is a call"),
