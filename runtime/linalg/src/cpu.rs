@@ -1,22 +1,26 @@
 //! The vector instructions and threads that a routine may use, behind a safe interface.
 
-use std::marker::PhantomData;
-
 use crate::matmul::{self, MAX_LANES, Mode, Problem, Simd};
 use crate::view::{View, ViewMut};
 
 /// Proof that the CPU has the instructions of `V`.
 #[derive(Clone, Copy)]
-pub(crate) struct Cpu<V> {
+pub(crate) struct Cpu<V: Simd> {
     threads: usize,
-    instructions: PhantomData<fn() -> V>,
+    /// The product, on the widest vectors that the CPU has.
+    multiply: unsafe fn(Problem<V::Real>, usize),
 }
 
 impl<V: Simd> Cpu<V> {
     /// # Safety
     /// The CPU has the instructions of `V`.
     pub unsafe fn new(threads: usize) -> Self {
-        Cpu { threads, instructions: PhantomData }
+        Cpu { threads, multiply: matmul::multiply::<V> }
+    }
+
+    /// The same with the vectors for short rows, except in products.
+    pub fn halved(self) -> Cpu<V::Half> {
+        Cpu { threads: self.threads, multiply: self.multiply }
     }
 
     pub fn threads(self) -> usize {
@@ -125,7 +129,7 @@ impl<V: Simd<Real = f64>> Cpu<V> {
         assert_eq!((c.rows(), b.rows(), c.columns()), (m, k, n));
         let problem = Problem { m, n, k, a: a.raw(), b: b.raw(), c: c.view().raw(), mode: Mode::Subtract };
         // SAFETY: the views are valid for these sizes, `c` is borrowed alone, and the CPU has the instructions.
-        unsafe { matmul::multiply::<V>(problem, self.threads) }
+        unsafe { (self.multiply)(problem, self.threads) }
     }
 
     /// `from`, in row-major order at the start of `to`.

@@ -194,7 +194,8 @@ impl Linalg {
         out: &mut [f64],
         workspace: &mut [f64],
     ) {
-        let first = || args.matrix(0);
+        // A factorisation spends its time in products, and the rest of it is on short rows.
+        let (first, whole, cpu) = (|| args.matrix(0), cpu, cpu.halved());
         match self {
             Linalg::Lu => lu::factorise(cpu, first(), out, workspace),
             Linalg::Solve { transposed } => lu::solve(cpu, first(), transposed, args.matrix(1), out),
@@ -214,7 +215,7 @@ impl Linalg {
             }
             Linalg::Orthogonal { single } => least_squares::factorise(cpu, first(), single, out),
             Linalg::Lstsq { transposed } => least_squares::solve(cpu, args, transposed, out, workspace),
-            Linalg::Convolve(form) => form.evaluate(cpu, args, out, workspace),
+            Linalg::Convolve(form) => form.evaluate(whole, args, out, workspace),
             Linalg::SparseSolve { transposed } => sparse::solve(args, transposed, out),
             Linalg::Print(kind) => print::line(kind, args, out),
         }

@@ -6,7 +6,11 @@ macro_rules! with_vectors {
     ($isa:expr, $f:ident $($call:tt)*) => {
         match $isa {
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx2 | Isa::Avx512 if Isa::Avx2.is_available() => {
+            Isa::Avx512 if Isa::Avx512.is_available() => {
+                $f::<$crate::matmul::avx512::Single, $crate::matmul::avx512::Double> $($call)*
+            }
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 if Isa::Avx2.is_available() => {
                 $f::<$crate::matmul::avx2::Single, $crate::matmul::avx2::Double> $($call)*
             }
             _ => $f::<$crate::matmul::Portable<f32, 4>, $crate::matmul::Portable<f64, 2>> $($call)*,

@@ -9,7 +9,7 @@ pub enum Isa {
     Portable,
     /// AVX2 with FMA.
     Avx2,
-    /// AVX-512 F and DQ, on top of [`Isa::Avx2`].
+    /// AVX-512 F, DQ and VL, on top of [`Isa::Avx2`].
     Avx512,
     /// The vectors of 64-bit Arm.
     Neon,
@@ -30,6 +30,7 @@ impl Isa {
                 Isa::Avx2.is_available()
                     && is_x86_feature_detected!("avx512f")
                     && is_x86_feature_detected!("avx512dq")
+                    && is_x86_feature_detected!("avx512vl")
             }
             #[cfg(target_arch = "aarch64")]
             Isa::Neon => std::arch::is_aarch64_feature_detected!("neon"),

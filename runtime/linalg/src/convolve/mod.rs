@@ -14,7 +14,7 @@ mod tiles;
 
 use crate::call::Operands;
 use crate::cpu::Cpu;
-use crate::matmul::Simd;
+use crate::matmul::{Simd, fills};
 use correlate::Correlation;
 
 /// Which tensor a [`Convolution`] gives, of the three in
@@ -103,7 +103,7 @@ impl Convolution {
             }
             Unknown::Filter => filter::workspace(geometry, lanes),
         };
-        [2, 4, 8].map(with_lanes).into_iter().fold(0, usize::max)
+        [2, 4, 8, 16].map(with_lanes).into_iter().fold(0, usize::max)
     }
 
     /// Computes one problem, whose result is not empty.
@@ -119,6 +119,22 @@ impl Convolution {
         if first.is_empty() || second.is_empty() {
             return out.fill(V::Real::default());
         }
+        // The lanes hold the result's channels, or if those are few, the pixels of a row.
+        let channels = if self.unknown == Unknown::Image { geometry.channels } else { geometry.outputs };
+        match fills::<V>(if channels < V::Half::LANES { geometry.output[1] } else { channels }) {
+            true => self.run(cpu, geometry, [first, second], out, work),
+            false => self.run(cpu.halved(), geometry, [first, second], out, work),
+        }
+    }
+
+    fn run<V: Simd>(
+        self,
+        cpu: Cpu<V>,
+        geometry: Geometry,
+        [first, second]: [&[V::Real]; 2],
+        out: &mut [V::Real],
+        work: &mut [f64],
+    ) {
         match self.unknown {
             Unknown::Output => Correlation::forward(geometry).run(cpu, first, second, out, work),
             Unknown::Image => {

@@ -3,28 +3,35 @@
 use std::arch::x86_64::*;
 
 use super::matrix::Matrix;
-use super::simd::Simd;
+use super::simd::{Shuffles, Simd};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub(crate) struct Single(__m256);
+pub(crate) struct Single(pub(super) __m256);
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub(crate) struct Double(__m256d);
+pub(crate) struct Double(pub(super) __m256d);
 
 /// A window on this table selects the first words of a vector.
 static MASKS: [i32; 16] = [-1, -1, -1, -1, -1, -1, -1, -1, 0, 0, 0, 0, 0, 0, 0, 0];
 
+/// The mask of the first `words`, which are at most 8. The CPU must have AVX.
+#[inline(always)]
+unsafe fn first_words(words: usize) -> __m256i {
+    // SAFETY: the caller's promises.
+    unsafe { _mm256_loadu_si256(MASKS.as_ptr().add(8 - words).cast()) }
+}
+
 /// The methods of [`Simd`] that are one instruction.
 macro_rules! instructions {
-    ($real:ty, $splat:ident, $load:ident, $mask_load:ident, $store:ident, $add:ident, $div:ident, $fma:ident) => {
+    ($real:ty, $features:literal, $splat:ident, $load:ident, $store:ident, $add:ident, $div:ident, $fma:ident) => {
         type Real = $real;
-        const LANES: usize = 32 / size_of::<$real>();
+        const LANES: usize = size_of::<Self>() / size_of::<$real>();
         const FUSED: bool = true;
 
         #[inline(never)]
-        #[target_feature(enable = "avx2,fma")]
+        #[target_feature(enable = $features)]
         unsafe fn enabled(body: impl FnOnce()) {
             body();
         }
@@ -42,12 +49,6 @@ macro_rules! instructions {
         unsafe fn load(from: *const $real) -> Self {
             // SAFETY: the caller's promise.
             Self(unsafe { $load(from) })
-        }
-        #[inline(always)]
-        unsafe fn load_first(from: *const $real, count: usize) -> Self {
-            let words = count * size_of::<$real>() / 4;
-            // SAFETY: the caller's promise, by which `words <= 8`. Masked lanes are not accessed.
-            Self(unsafe { $mask_load(from, _mm256_loadu_si256(MASKS.as_ptr().add(8 - words).cast())) })
         }
         #[inline(always)]
         unsafe fn store(self, to: *mut $real) {
@@ -71,18 +72,32 @@ macro_rules! instructions {
         }
     };
 }
+pub(super) use instructions;
 
 impl Simd for Single {
+    type Half = Self;
+
     instructions!(
         f32,
+        "avx2,fma",
         _mm256_set1_ps,
         _mm256_loadu_ps,
-        _mm256_maskload_ps,
         _mm256_storeu_ps,
         _mm256_add_ps,
         _mm256_div_ps,
         _mm256_fmadd_ps
     );
+
+    #[inline(always)]
+    unsafe fn load_first(from: *const f32, count: usize) -> Self {
+        // SAFETY: the caller's promise. Masked lanes are not accessed.
+        Self(unsafe { _mm256_maskload_ps(from, first_words(count)) })
+    }
+
+    #[inline(always)]
+    unsafe fn folded(self) -> Self {
+        self
+    }
 
     #[inline(always)]
     unsafe fn add_to_totals(self, totals: *mut f64) {
@@ -102,7 +117,9 @@ impl Simd for Single {
             Self(_mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low)))
         }
     }
+}
 
+impl Shuffles for Single {
     #[inline(always)]
     unsafe fn sums(r: &[Self]) -> Self {
         // SAFETY: the caller's promise.
@@ -134,16 +151,29 @@ impl Simd for Single {
 }
 
 impl Simd for Double {
+    type Half = Self;
+
     instructions!(
         f64,
+        "avx2,fma",
         _mm256_set1_pd,
         _mm256_loadu_pd,
-        _mm256_maskload_pd,
         _mm256_storeu_pd,
         _mm256_add_pd,
         _mm256_div_pd,
         _mm256_fmadd_pd
     );
+
+    #[inline(always)]
+    unsafe fn load_first(from: *const f64, count: usize) -> Self {
+        // SAFETY: the caller's promise. Masked lanes are not accessed.
+        Self(unsafe { _mm256_maskload_pd(from, first_words(2 * count)) })
+    }
+
+    #[inline(always)]
+    unsafe fn folded(self) -> Self {
+        self
+    }
 
     #[inline(always)]
     unsafe fn add_to_totals(self, totals: *mut f64) {
@@ -156,7 +186,9 @@ impl Simd for Double {
         // SAFETY: the caller's promise.
         unsafe { Self::load(totals) }
     }
+}
 
+impl Shuffles for Double {
     #[inline(always)]
     unsafe fn sums(r: &[Self]) -> Self {
         // SAFETY: the caller's promise.

@@ -36,8 +36,8 @@ pub(super) fn cost<T>(p: &Problem<T>, lanes: usize) -> f64 {
 }
 
 /// How many terms to add in registers at a time, so that the passes over `c` are about equal.
-pub(super) fn depth<T>(p: &Problem<T>, long: bool) -> usize {
-    let (size, by_columns) = (size_of::<T>(), p.a.column != 1);
+pub(super) fn depth<V: Simd>(p: &Problem<V::Real>, long: bool) -> usize {
+    let (size, by_columns) = (size_of::<V::Real>(), p.a.column != 1);
     // Few rows of both factors of a narrow `aᵀ b` fit the first cache.
     let narrow = by_columns && (160..=512).contains(&p.m.saturating_add(p.n).saturating_mul(size));
     // A large factor that meets a thin one is read as a stream for each term, and few streams can be prefetched.
@@ -49,7 +49,7 @@ pub(super) fn depth<T>(p: &Problem<T>, long: bool) -> usize {
         4 if !long && !by_columns => 288,
         _ => 128,
     };
-    p.k.div_ceil(p.k.div_ceil(most))
+    p.k.div_ceil(p.k.div_ceil(most.min(pack::STACK_BYTES / (3 * size_of::<V>()))))
 }
 
 /// Computes `p`, adding `depth` terms in registers at a time. `depth` vectors of three fit the smaller buffer.
@@ -164,9 +164,10 @@ unsafe fn strips<V: Simd>(p: Problem<V::Real>, packed: bool, streamed: bool) {
             }
             while rest.m > 0 {
                 // SAFETY: the caller's promises, and the tile's width is the panel's. (Four rows of three
-                // vectors would need all 16 registers, and the compiler then spills.)
+                // vectors would need all of 16 registers, and the compiler then spills.)
                 unsafe {
                     match (vectors, rest.m) {
+                        (3, 6..) if V::REGISTERS > 16 => tiles::<V, 6, 3>(&mut rest, ahead),
                         (3, 3 | 5..) => tiles::<V, 3, 3>(&mut rest, ahead),
                         (3, 2..) => tiles::<V, 2, 3>(&mut rest, ahead),
                         (3, _) => tiles::<V, 1, 3>(&mut rest, ahead),

@@ -7,7 +7,7 @@ use gradlift_math::Isa;
 
 use super::matrix::{Matrix, Mode, Problem};
 use super::simd::Simd;
-use super::{LONGEST_SINGLE_SUM, Method, Product, WORK_PER_THREAD, general, multiply, plan, vector};
+use super::{LONGEST_SINGLE_SUM, Method, Product, WORK_PER_THREAD, general, multiply, plan, run};
 use crate::isa::with_vectors;
 use crate::real::Real;
 
@@ -43,7 +43,7 @@ fn slot<T: Real>([m, k, n]: [usize; 3], strides: [[isize; 2]; 3]) -> usize {
         Method::Dots => 0,
         Method::LongDots => 1,
         Method::WeightedRows => 2,
-        Method::Tiles { .. } => 3,
+        Method::Tiles => 3,
     };
     1 + (2 * usize::from(size_of::<T>() == 4) + usize::from(transposed)) * METHODS + method
 }
@@ -80,13 +80,15 @@ unsafe extern "C" fn any<S: Simd<Real = f32>, D: Simd<Real = f64>>(call: &Produc
 
 unsafe extern "C" fn small<V: Simd, const TRANSPOSED: bool, const METHOD: usize>(call: &Product) {
     let p = if TRANSPOSED { call.problem().transposed() } else { call.problem() };
+    let method = [Method::Dots, Method::LongDots, Method::WeightedRows, Method::Tiles][METHOD];
     // SAFETY: the caller's promises, by which `plan` has checked the method's conditions.
-    unsafe {
-        match METHOD {
-            0 => vector::dots::<V>(p),
-            1 => vector::long_dots::<V>(p),
-            2 => vector::weighted_rows::<V>(p),
-            _ => general::multiply::<V>(p, general::depth(&p, false)),
-        }
-    }
+    unsafe { if method.fills::<V>(&p) { alone::<V>(method, p) } else { alone::<V::Half>(method, p) } }
+}
+
+/// Computes a product that is too small for threads, or for a widened sum.
+#[inline(always)]
+unsafe fn alone<V: Simd>(method: Method, p: Problem<V::Real>) {
+    let depth = if method == Method::Tiles { general::depth::<V>(&p, false) } else { p.k };
+    // SAFETY: the caller's promises.
+    unsafe { run::<V>(method, depth, p) }
 }

@@ -7,6 +7,8 @@
 
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod avx2;
+#[cfg(target_arch = "x86_64")]
+pub(crate) mod avx512;
 mod general;
 mod kernels;
 mod matrix;
@@ -21,7 +23,7 @@ use std::mem::MaybeUninit;
 use crate::real::Real;
 pub use kernels::{PRODUCT_SLOTS, ProductKernel, product_kernel, product_slot};
 pub(crate) use matrix::{Matrix, Mode, Problem};
-pub(crate) use simd::{MAX_LANES, Portable, Simd};
+pub(crate) use simd::{MAX_LANES, Portable, Simd, fills};
 
 /// One call of a [`ProductKernel`]: `c: [m, n]` becomes, or is increased by, `a: [m, k]` times `b: [k, n]`. Strides are
 /// `[between rows, between columns]` in elements; those of `a` and `b` may be zero or negative.
@@ -67,8 +69,8 @@ impl Product {
 const LONGEST_SINGLE_SUM: usize = 2048;
 /// The least work worth a thread, in vector multiply-adds: about 50 µs.
 const WORK_PER_THREAD: usize = 300_000;
-/// A whole number of panels of [`Method::WeightedRows`], whose last panel adds in another order than the rest.
-const COLUMN_STEP: usize = 64;
+/// The side of the blocks in which a long `f32` sum is widened. Its square is a whole number of any panel.
+const WIDENED_SIDE: usize = 64;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Method {
@@ -78,15 +80,25 @@ enum Method {
     LongDots,
     /// The rows of `b` are added up with weights from `a`, a single row.
     WeightedRows,
-    /// Register tiles, with partial sums of this many terms.
-    Tiles { depth: usize },
+    /// Register tiles.
+    Tiles,
+}
+
+impl Method {
+    /// Whether the product should take the whole vectors of `V`, and not their halves.
+    fn fills<V: Simd>(self, p: &Problem<V::Real>) -> bool {
+        match self {
+            // Each sum ends with a fold.
+            Method::Dots | Method::LongDots => p.k >= vector::SUMS * V::LANES,
+            Method::WeightedRows | Method::Tiles => fills::<V>(p.n),
+        }
+    }
 }
 
 /// Picks the method, and whether to compute the product's transpose.
 fn plan<T: Real>(p: &Problem<T>, lanes: usize) -> (Method, bool) {
-    let tiles = |p: &Problem<T>| Method::Tiles { depth: general::depth(p, p.k > LONGEST_SINGLE_SUM) };
     if p.mode == Mode::Subtract {
-        return (tiles(p), false);
+        return (Method::Tiles, false);
     }
     let t = &p.transposed();
     for (p, transposed) in [(p, false), (t, true)] {
@@ -99,7 +111,7 @@ fn plan<T: Real>(p: &Problem<T>, lanes: usize) -> (Method, bool) {
             return (Method::WeightedRows, transposed);
         }
     }
-    if general::cost(t, lanes) < general::cost(p, lanes) { (tiles(t), true) } else { (tiles(p), false) }
+    (Method::Tiles, general::cost(t, lanes) < general::cost(p, lanes))
 }
 
 /// Computes a product, whose sizes may be zero, by the best method for them and for its strides.
@@ -109,25 +121,44 @@ pub(crate) unsafe fn multiply<V: Simd>(whole: Problem<V::Real>, threads: usize) 
         // SAFETY: `c` is valid for its sizes.
         return unsafe { whole.c.receive(m, n, whole.mode != Mode::Set, |_, _| V::Real::default()) };
     }
-    let (method, transposed) = plan(&whole, V::LANES);
+    let (method, transposed) = plan(&whole, V::Half::LANES);
     let p = if transposed { whole.transposed() } else { whole };
+    // SAFETY: the caller's promises.
+    unsafe {
+        if method.fills::<V>(&p) {
+            in_blocks::<V>(method, p, threads)
+        } else {
+            in_blocks::<V::Half>(method, p, threads)
+        }
+    }
+}
+
+/// Divides a product among threads. What decides the order of a sum is decided here, for the whole.
+unsafe fn in_blocks<V: Simd>(method: Method, p: Problem<V::Real>, threads: usize) {
+    let Problem { m, n, k, .. } = p;
+    let depth = if method == Method::Tiles { general::depth::<V>(&p, k > LONGEST_SINGLE_SUM) } else { k };
     // A matrix-vector product waits for memory, so each multiply-add takes about four times as long.
     let work = m.saturating_mul(n).saturating_mul(k)
         / if m == 1 || n == 1 { V::LANES.div_ceil(4) } else { V::LANES };
     let threads = threads.min(work / WORK_PER_THREAD);
     if threads <= 1 {
         // SAFETY: the caller's promises.
-        return unsafe { run_block::<V>(method, p) };
+        return unsafe { run_block::<V>(method, depth, p) };
     }
     // A second block per thread evens out their speeds, but only a long product repays the extra packing.
     let blocks = if work / threads > 32 * WORK_PER_THREAD { 2 * threads } else { threads };
-    let step = if method == Method::WeightedRows { COLUMN_STEP } else { 2 * V::LANES };
+    // The last panel of weighted rows adds in another order than the rest, so a block has whole ones.
+    let step = V::LANES * if method == Method::WeightedRows { vector::SUMS } else { 2 };
     let (rows, columns) = block_size(p.m, p.n, blocks, step);
     let across = p.n.div_ceil(columns);
     gradlift_threads::for_each(threads, p.m.div_ceil(rows) * across, &|task, _| {
         // SAFETY: the caller's promises, and each task writes its own block of `c`.
         unsafe {
-            run_block::<V>(method, p.block(task / across * rows, rows, task % across * columns, columns))
+            run_block::<V>(
+                method,
+                depth,
+                p.block(task / across * rows, rows, task % across * columns, columns),
+            )
         }
     });
 }
@@ -141,32 +172,33 @@ fn block_size(m: usize, n: usize, blocks: usize, step: usize) -> (usize, usize) 
     sizes.min_by_key(|&(rows, columns)| (rows + 16).saturating_mul(columns + 8)).unwrap_or((m, n))
 }
 
-unsafe fn run_block<V: Simd>(method: Method, p: Problem<V::Real>) {
+unsafe fn run_block<V: Simd>(method: Method, depth: usize, p: Problem<V::Real>) {
     let long = size_of::<V::Real>() == 4 && p.k > LONGEST_SINGLE_SUM;
     // SAFETY: the caller's promises.
-    unsafe { if long { run_widened::<V>(method, p) } else { run::<V>(method, p) } }
+    unsafe { if long { run_widened::<V>(method, depth, p) } else { run::<V>(method, depth, p) } }
 }
 
-unsafe fn run<V: Simd>(method: Method, p: Problem<V::Real>) {
+#[inline(always)]
+unsafe fn run<V: Simd>(method: Method, depth: usize, p: Problem<V::Real>) {
     // SAFETY: the caller's promises, and `plan` has checked each method's conditions.
     unsafe {
         match method {
             Method::Dots => vector::dots::<V>(p),
             Method::LongDots => vector::long_dots::<V>(p),
             Method::WeightedRows => vector::weighted_rows::<V>(p),
-            Method::Tiles { depth } => general::multiply::<V>(p, depth),
+            Method::Tiles => general::multiply::<V>(p, depth),
         }
     }
 }
 
 /// Computes long sums in parts and adds the parts in `f64`, so that the error does not grow with the length.
 #[inline(never)]
-unsafe fn run_widened<V: Simd>(method: Method, p: Problem<V::Real>) {
-    const BLOCK: usize = COLUMN_STEP * COLUMN_STEP;
+unsafe fn run_widened<V: Simd>(method: Method, depth: usize, p: Problem<V::Real>) {
+    const BLOCK: usize = WIDENED_SIDE * WIDENED_SIDE;
     let mut parts = [MaybeUninit::<V::Real>::uninit(); BLOCK];
     let mut totals = [MaybeUninit::<f64>::uninit(); BLOCK];
     let (parts, totals) = (parts.as_mut_ptr().cast::<V::Real>(), totals.as_mut_ptr().cast::<f64>());
-    let columns = p.n.min(if p.m == 1 { BLOCK } else { COLUMN_STEP });
+    let columns = p.n.min(if p.m == 1 { BLOCK } else { WIDENED_SIDE });
     let rows = BLOCK / columns;
     for i in (0..p.m).step_by(rows) {
         for j in (0..p.n).step_by(columns) {
@@ -176,7 +208,11 @@ unsafe fn run_widened<V: Simd>(method: Method, p: Problem<V::Real>) {
             unsafe {
                 totals.write_bytes(0, m * n);
                 for l in (0..p.k).step_by(LONGEST_SINGLE_SUM) {
-                    run::<V>(method, Problem { c, mode: Mode::Set, ..block.terms(l, LONGEST_SINGLE_SUM) });
+                    run::<V>(
+                        method,
+                        depth,
+                        Problem { c, mode: Mode::Set, ..block.terms(l, LONGEST_SINGLE_SUM) },
+                    );
                     (0..m * n).for_each(|e| *totals.add(e) += parts.add(e).read().widen());
                 }
                 block.c.receive(m, n, block.adds(), |i, j| V::Real::narrow(*totals.add(i * n + j)));

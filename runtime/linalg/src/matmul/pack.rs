@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::mem::MaybeUninit;
 
 use super::matrix::Matrix;
-use super::simd::Simd;
+use super::simd::{Shuffles, Simd};
 
 /// A cache line.
 #[derive(Clone, Copy)]
@@ -36,7 +36,7 @@ pub(super) fn with_buffer(large: bool, body: &dyn Fn(*mut u8, usize)) {
 /// Copies `rows` by `columns` elements to `to`, whose rows are contiguous. Fewer columns than lanes are padded
 /// with zeros to one vector. Both matrices must be valid for that.
 pub(crate) unsafe fn copy<V: Simd>(from: Matrix<V::Real>, to: Matrix<V::Real>, rows: usize, columns: usize) {
-    let lanes = V::LANES;
+    let (lanes, side) = (V::LANES, V::Half::LANES);
     // SAFETY: the caller's promise. A vector or square that would pass the end is moved back to end there.
     unsafe {
         V::enabled(
@@ -61,11 +61,11 @@ pub(crate) unsafe fn copy<V: Simd>(from: Matrix<V::Real>, to: Matrix<V::Real>, r
                             V::load(from.add(j)).store(to.add(j));
                         }
                     }
-                } else if from.row == 1 && rows >= lanes && columns >= lanes {
-                    for j in (0..columns).step_by(lanes) {
-                        for i in (0..rows).step_by(lanes) {
-                            let (i, j) = (i.min(rows - lanes), j.min(columns - lanes));
-                            V::transpose(Matrix { row: 1, ..from }.from(i, j), to.from(i, j));
+                } else if from.row == 1 && rows >= side && columns >= lanes {
+                    for j in (0..columns).step_by(side) {
+                        for i in (0..rows).step_by(side) {
+                            let (i, j) = (i.min(rows - side), j.min(columns - side));
+                            V::Half::transpose(Matrix { row: 1, ..from }.from(i, j), to.from(i, j));
                         }
                     }
                 } else {

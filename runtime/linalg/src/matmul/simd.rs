@@ -6,7 +6,7 @@ use super::matrix::Matrix;
 use crate::real::Real;
 
 /// The most lanes of any [`Simd`] type.
-pub(crate) const MAX_LANES: usize = 8;
+pub(crate) const MAX_LANES: usize = 16;
 
 /// A register of `LANES` numbers, laid out as an array.
 ///
@@ -14,7 +14,12 @@ pub(crate) const MAX_LANES: usize = 8;
 /// that it names. They need no alignment beyond the element's.
 pub(crate) trait Simd: Copy {
     type Real: Real;
+    /// The type for short rows and for what crosses lanes: one of half the width, or else this one. Its instructions are
+    /// among this one's.
+    type Half: Shuffles<Real = Self::Real>;
     const LANES: usize;
+    /// The number of registers.
+    const REGISTERS: usize = 16;
     /// Whether [`Simd::add_product`] rounds once.
     const FUSED: bool;
 
@@ -34,10 +39,8 @@ pub(crate) trait Simd: Copy {
     unsafe fn narrowed(totals: *const f64) -> Self;
     /// `self + a * b`, fused where the CPU can.
     unsafe fn add_product(self, a: Self, b: Self) -> Self;
-    /// Lane `i` is the sum of the lanes of `rows[i]`, in an order that is the same for every `i`.
-    unsafe fn sums(rows: &[Self]) -> Self;
-    /// Copies a square of side `LANES` whose columns are contiguous to one whose rows are.
-    unsafe fn transpose(from: Matrix<Self::Real>, to: Matrix<Self::Real>);
+    /// The sum of its halves.
+    unsafe fn folded(self) -> Self::Half;
 
     /// A hint that the address, which need not be valid, will be read.
     #[inline(always)]
@@ -57,6 +60,21 @@ pub(crate) trait Simd: Copy {
     }
 }
 
+/// Whether whole vectors of `V` cover this many elements about as closely as their halves do. Some cores take as long
+/// for a vector as for both its halves.
+pub(crate) fn fills<V: Simd>(count: usize) -> bool {
+    let [whole, halves] = [V::LANES, V::Half::LANES].map(|lanes| count.next_multiple_of(lanes));
+    count >= V::LANES && whole - halves <= halves / 7
+}
+
+/// The operations that cross lanes.
+pub(crate) trait Shuffles: Simd {
+    /// Lane `i` is the sum of the lanes of `rows[i]`, in an order that is the same for every `i`.
+    unsafe fn sums(rows: &[Self]) -> Self;
+    /// Copies a square of side `LANES` whose columns are contiguous to one whose rows are.
+    unsafe fn transpose(from: Matrix<Self::Real>, to: Matrix<Self::Real>);
+}
+
 /// An array of 128 bits, which the compiler maps to NEON, SSE2 or scalar registers.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
@@ -64,6 +82,7 @@ pub(crate) struct Portable<T, const LANES: usize>([T; LANES]);
 
 impl<T: Real, const LANES: usize> Simd for Portable<T, LANES> {
     type Real = T;
+    type Half = Self;
     const LANES: usize = LANES;
     const FUSED: bool = crate::real::FUSED;
 
@@ -112,6 +131,13 @@ impl<T: Real, const LANES: usize> Simd for Portable<T, LANES> {
     unsafe fn add_product(self, a: Self, b: Self) -> Self {
         Self(from_fn(|i| self.0[i].add_product(a.0[i], b.0[i])))
     }
+    #[inline(always)]
+    unsafe fn folded(self) -> Self {
+        self
+    }
+}
+
+impl<T: Real, const LANES: usize> Shuffles for Portable<T, LANES> {
     #[inline(always)]
     unsafe fn sums(rows: &[Self]) -> Self {
         Self(from_fn(|i| rows[i].0[1..].iter().fold(rows[i].0[0], |sum, &x| sum + x)))

@@ -4,11 +4,10 @@
 #![allow(clippy::needless_range_loop)]
 
 use super::matrix::{Matrix, Problem};
-use super::simd::{MAX_LANES, Simd};
+use super::simd::{Shuffles, Simd};
 
 /// The independent sums that keep two multiply-add units busy.
-const SUMS: usize = 8;
-const _: () = assert!(SUMS.is_multiple_of(MAX_LANES));
+pub(super) const SUMS: usize = 8;
 
 /// Writes or adds the first `count` lanes of `vectors` to the first row of `c`.
 #[inline(always)]
@@ -78,11 +77,16 @@ unsafe fn dot_rows<V: Simd>(p: &Problem<V::Real>, first: usize, count: usize) {
                 sums[r] = sums[r].add_product(V::load_first(rows[r].add(l), p.k - l), x);
             }
         }
-        for group in 0..SUMS / V::LANES {
-            let r = group * V::LANES;
+        let (mut halves, lanes) = ([V::Half::zero(); SUMS], V::Half::LANES);
+        for r in 0..SUMS {
+            halves[r] = sums[r].folded();
+        }
+        const { assert!(SUMS.is_multiple_of(V::Half::LANES)) };
+        for group in 0..SUMS / lanes {
+            let r = group * lanes;
             if r < count {
                 let c = p.c.from(first + r, 0).transposed();
-                deliver([V::sums(&sums[r..])], V::LANES.min(count - r), c, p.adds());
+                deliver([V::Half::sums(&halves[r..])], lanes.min(count - r), c, p.adds());
             }
         }
     }
@@ -114,7 +118,7 @@ pub(super) unsafe fn long_dots<V: Simd>(p: Problem<V::Real>) {
                     for s in 0..SUMS / 2 {
                         sum = sum.add(sums[2 * s].add(sums[2 * s + 1]));
                     }
-                    deliver([V::sums(&[sum; MAX_LANES])], 1, p.c.from(i, 0), p.adds());
+                    deliver([V::Half::sums(&[sum.folded(); SUMS])], 1, p.c.from(i, 0), p.adds());
                 }
             },
         )
