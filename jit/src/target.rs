@@ -2,7 +2,7 @@
 
 use gradlift_runtime::math::Isa;
 
-use crate::backend::{cranelift, x86};
+use crate::backend::cranelift;
 
 /// An instruction set, the vectors that loops use, and the costs that follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -11,21 +11,23 @@ pub struct Target {
     pub(crate) isa: Isa,
     /// The bytes of a vector in a loop, or 0 where loops take one point at a time.
     pub(crate) vector_bytes: usize,
-    /// The number of vector registers.
-    pub(crate) registers: usize,
+    /// Whether masks have registers of their own, as with AVX-512.
+    pub(crate) has_masks: bool,
     /// Whether a fused multiply-add is one instruction.
     pub(crate) fma: bool,
     /// The most instructions that unrolling may make of a loop's body. It follows the speed of the back end.
     pub(crate) unrolled_instructions: usize,
     /// The bytes of the first-level data cache.
     pub(crate) cache_bytes: usize,
-    /// Whether scalar code is packed and assembled even where that does not pay, so that small tests reach it.
+    /// Whether scalar code is packed and assembled, and the full width used, even where that does not pay, so that small tests reach it.
     pub(crate) is_eager: bool,
 }
 
 impl Target {
     /// The widest vectors that Cranelift has.
     const NARROW_BYTES: usize = 16;
+    /// Those of AVX2.
+    const MIDDLE_BYTES: usize = 32;
 
     /// This CPU, as far as `GRADLIFT_ISA` allows.
     pub fn host() -> Target {
@@ -34,14 +36,15 @@ impl Target {
         let narrow = Target {
             isa,
             vector_bytes: if has_vectors { Target::NARROW_BYTES } else { 0 },
-            registers: if cfg!(target_arch = "aarch64") { 32 } else { 16 },
+            has_masks: isa == Isa::Avx512,
             fma: isa != Isa::Portable,
             unrolled_instructions: 0,
             cache_bytes: 32 << 10,
             is_eager: false,
         };
         narrow.with_vector_bytes(match isa {
-            Isa::Avx2 | Isa::Avx512 => x86::VECTOR,
+            Isa::Avx512 => 2 * Target::MIDDLE_BYTES,
+            Isa::Avx2 => Target::MIDDLE_BYTES,
             Isa::Portable | Isa::Neon => narrow.vector_bytes,
         })
     }
@@ -50,7 +53,9 @@ impl Target {
     /// narrower kinds need only Cranelift.
     pub fn variants() -> impl Iterator<Item = Target> {
         let host = Target::host();
-        let eager = (!host.is_narrow()).then_some(Target { is_eager: true, ..host });
+        let halved = host.halved().into_iter().flat_map(|half| [half, Target { has_masks: false, ..half }]);
+        let assembled = (!host.is_narrow()).then_some(host).into_iter().chain(halved);
+        let eager = assembled.map(|target| Target { is_eager: true, ..target });
         let narrower = [Target::NARROW_BYTES, 0].into_iter().filter(move |&bytes| bytes < host.vector_bytes);
         [host].into_iter().chain(eager).chain(narrower.map(move |bytes| host.with_vector_bytes(bytes)))
     }
@@ -61,8 +66,19 @@ impl Target {
     }
 
     pub(crate) fn with_vector_bytes(self, vector_bytes: usize) -> Target {
-        let unrolled_instructions = if vector_bytes > Target::NARROW_BYTES { 800 } else { 32 };
-        Target { vector_bytes, unrolled_instructions, ..self }
+        let is_wide = vector_bytes > Target::NARROW_BYTES;
+        let unrolled_instructions = if is_wide { 800 } else { 32 };
+        Target { vector_bytes, has_masks: self.has_masks && is_wide, unrolled_instructions, ..self }
+    }
+
+    /// The same instructions on vectors of half the width, if it has them.
+    pub(crate) fn halved(self) -> Option<Target> {
+        (self.vector_bytes > Target::MIDDLE_BYTES).then(|| self.with_vector_bytes(self.vector_bytes / 2))
+    }
+
+    /// The number of vector registers.
+    pub(crate) fn registers(self) -> usize {
+        if self.has_masks || cfg!(target_arch = "aarch64") { 32 } else { 16 }
     }
 
     /// The same with vectors that Cranelift can compile.
@@ -93,7 +109,8 @@ impl Target {
     /// A text that differs between targets whose code is not interchangeable.
     pub fn name(self) -> String {
         let host = cranelift::host().map_or("unsupported", |host| &host.name);
-        format!("{host} {} {}", self.isa.name(), self.vector_bits())
+        let masks = if self.has_masks { " masked" } else { "" };
+        format!("{host} {} {}{masks}", self.isa.name(), self.vector_bits())
     }
 }
 

@@ -24,22 +24,29 @@ pub struct Builder {
     facts: Vec<(Level, Option<Op>)>,
     arguments: HashMap<Argument, u32>,
     tables: HashMap<Vec<u64>, u32>,
+    /// Where masks have registers, the mask of each result of [`Op::Bits`].
+    masks: HashMap<Value, Value>,
 }
 
 impl Builder {
-    pub fn new(vector_bytes: usize) -> Builder {
-        let function = Function { vector_bytes, ..Function::default() };
+    pub fn new(vector_bytes: usize, has_masks: bool) -> Builder {
+        let function = Function { vector_bytes, has_masks, ..Function::default() };
         Builder {
             function,
             scopes: vec![Scope::default()],
             facts: Vec::new(),
             arguments: HashMap::new(),
             tables: HashMap::new(),
+            masks: HashMap::new(),
         }
     }
 
     pub fn vector_bytes(&self) -> usize {
         self.function.vector_bytes
+    }
+
+    pub fn has_masks(&self) -> bool {
+        self.function.has_masks
     }
 
     /// The lanes of one register.
@@ -95,6 +102,9 @@ impl Builder {
 
     /// `op` on values, with the type of the last.
     pub fn op(&mut self, op: Op, args: &[Value]) -> Value {
+        if let Some(value) = self.on_masks(op, args) {
+            return value;
+        }
         let ty = self.ty(args[args.len() - 1]);
         let ty = match op {
             Op::Compare(_) | Op::IntGreater | Op::IntEqual => Type::Mask(ty.width()),
@@ -107,7 +117,32 @@ impl Builder {
             }
             _ => ty,
         };
-        self.pure(Inst::new(op, args), ty)
+        let value = self.pure(Inst::new(op, args), ty);
+        if op == Op::Bits && self.has_masks() {
+            self.masks.insert(value, args[0]);
+        }
+        value
+    }
+
+    /// `op` on the masks whose [bits](Op::Bits) its operands are, so that they need not leave their registers.
+    fn on_masks(&mut self, op: Op, args: &[Value]) -> Option<Value> {
+        if !matches!(op, Op::Select | Op::Signs | Op::And | Op::Or | Op::Xor | Op::AndNot) {
+            return None;
+        }
+        let masks = [0, 1].map(|k| self.masks.get(args.get(k)?).copied());
+        let (mask, x) = match (op, masks) {
+            (Op::Select, [mask, _]) => return Some(self.op(op, &[mask?, args[1], args[2]])),
+            (Op::Signs, [mask, _]) => return Some(self.op(op, &[mask?])),
+            (_, [Some(a), Some(b)]) => {
+                let mask = self.op(op, &[a, b]);
+                return Some(self.op(Op::Bits, &[mask]));
+            }
+            (Op::And | Op::Or | Op::AndNot, [Some(mask), _]) => (mask, args[1]),
+            (Op::And | Op::Or, [_, Some(mask)]) => (mask, args[0]),
+            _ => return None,
+        };
+        let other = self.constant(if op == Op::Or { u64::MAX } else { 0 }, self.ty(x));
+        Some(self.op(Op::Select, &if op == Op::And { [mask, x, other] } else { [mask, other, x] }))
     }
 
     pub fn constant(&mut self, bits: u64, ty: Type) -> Value {

@@ -140,10 +140,13 @@ impl Machine<'_> {
             Copy | Bits => a,
             Load(count) => bytes(&|k| if k < count.into() { memory(k) } else { 0 }),
             Broadcast(count) => bytes(&|k| memory(k % usize::from(count))),
-            Insert { bytes: count, at } => bytes(&|k| match k.checked_sub(at.into()) {
-                Some(inside) if inside < count.into() => memory(inside),
-                _ => a.0[k],
-            }),
+            Insert { bytes: count, at } | InsertInBlock { bytes: count, at } => {
+                bytes(&|k| match k.checked_sub(at.into()) {
+                    Some(inside) if inside < count.into() => memory(inside),
+                    _ => a.0[k],
+                })
+            }
+            Join(count) => bytes(&|k| k.checked_sub(count.into()).map_or(a.0[k], |k| b.0[k])),
             Splat => lanes(&|_| a.word()),
             Add => floats(&|a, b| a + b),
             Sub => floats(&|a, b| a - b),

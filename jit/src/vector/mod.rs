@@ -125,7 +125,8 @@ pub enum Op {
     /// `(x)`
     Copy,
 
-    /// The bytes at the address: a whole vector, or a word that is extended with zeros.
+    /// The bytes at the address, extended with zeros. A vector is whole, or [with masks](Function::has_masks) any
+    /// number of lanes.
     Load(u8),
     /// The 4, 8 or 16 bytes at the address, repeated.
     Broadcast(u8),
@@ -134,6 +135,14 @@ pub enum Op {
         bytes: u8,
         at: u8,
     },
+    /// `(x)`: its first block, with the 4 or 8 `bytes` from byte `at`, which is not 0, replaced by those at the
+    /// address. The other blocks hold anything.
+    InsertInBlock {
+        bytes: u8,
+        at: u8,
+    },
+    /// `(a, b)`: the first 16 or 32 bytes of each. The rest holds anything.
+    Join(u8),
     /// `(word)` in each 64-bit lane.
     Splat,
 
@@ -233,7 +242,7 @@ impl Inst {
 #[derive(Clone, Debug)]
 pub enum Stmt {
     Let(Value, Inst),
-    /// Writes a whole vector, its `bytes` from byte `at` of its first block, or the low bytes of a word.
+    /// Writes what an [`Op::Load`] can read, or a vector's `bytes` from byte `at` of its first block.
     Store {
         value: Value,
         address: Address,
@@ -293,6 +302,9 @@ pub enum Argument {
 #[derive(Clone, Debug, Default)]
 pub struct Function {
     pub vector_bytes: usize,
+    /// Whether masks have registers of their own, and so can limit a load or a store. Then a vector is put together
+    /// with [`Op::InsertInBlock`] and [`Op::Join`], and otherwise with [`Op::Insert`] and an [`Op::Broadcast`] of a block.
+    pub has_masks: bool,
     pub arguments: Vec<Argument>,
     pub buffer_bytes: usize,
     /// Constant vectors, as the bits of their 64-bit lanes.

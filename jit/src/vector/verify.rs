@@ -31,9 +31,7 @@ fn verify_body(function: &Function, stmts: &[Stmt], defined: &mut [bool]) -> Res
                 let (bytes, at) = (usize::from(bytes), usize::from(at));
                 let fits = match function.ty(value) {
                     Type::Word => at == 0 && bytes <= 8 && bytes.is_power_of_two(),
-                    Type::Vector(_) => {
-                        (bytes, at) == (function.vector_bytes, 0) || is_piece(bytes, at, BLOCK)
-                    }
+                    Type::Vector(_) => at == 0 && is_run(function, bytes) || is_piece(bytes, at, BLOCK),
                     Type::Mask(_) => false,
                 };
                 fits && address.values().all(|x| words(&[x]))
@@ -59,6 +57,12 @@ fn verify_body(function: &Function, stmts: &[Stmt], defined: &mut [bool]) -> Res
     Ok(())
 }
 
+/// Whether one access can move this many bytes at the start of a vector.
+fn is_run(function: &Function, bytes: usize) -> bool {
+    bytes == function.vector_bytes
+        || function.has_masks && bytes.is_multiple_of(4) && (4..function.vector_bytes).contains(&bytes)
+}
+
 fn is_piece(bytes: usize, at: usize, whole: usize) -> bool {
     matches!(bytes, 4 | 8 | BLOCK) && at.is_multiple_of(bytes) && at + bytes <= whole
 }
@@ -78,9 +82,13 @@ fn is_well_typed(function: &Function, inst: &Inst, ty: Type) -> bool {
         Buffer => args.is_empty() && ty == Type::Word,
         Copy => takes(1, ty),
         Load(bytes) if ty == Type::Word => args.is_empty() && bytes <= 8 && bytes.is_power_of_two(),
-        Load(bytes) => args.is_empty() && ty == vector && usize::from(bytes) == function.vector_bytes,
+        Load(bytes) => args.is_empty() && ty == vector && is_run(function, bytes.into()),
         Broadcast(bytes) => args.is_empty() && ty == vector && is_piece(bytes.into(), 0, BLOCK),
         Insert { bytes, at } => takes(1, vector) && is_piece(bytes.into(), at.into(), function.vector_bytes),
+        InsertInBlock { bytes, at } => takes(1, vector) && at > 0 && is_piece(bytes.into(), at.into(), BLOCK),
+        Join(bytes) => {
+            takes(2, vector) && matches!(bytes, 16 | 32) && usize::from(bytes) < function.vector_bytes
+        }
         Splat => takes(1, Type::Word) && ty == wide,
         Add | Sub | Mul | Div | Max | Min | IntSub | Zip { .. } => takes(2, vector) && ty == vector,
         Compare(_) => takes(2, vector) && ty == mask,
@@ -100,5 +108,13 @@ fn is_well_typed(function: &Function, inst: &Inst, ty: Type) -> bool {
         Narrow => takes(2, resized(Width::Double)) && ty == resized(Width::Single),
         Swap(bytes) => takes(1, ty) && ty != Type::Word && 2 * usize::from(bytes) <= function.vector_bytes,
     };
-    typed && inst.address.is_some() == matches!(inst.op, Load(_) | Broadcast(_) | Insert { .. })
+    let exists = match inst.op {
+        InsertInBlock { .. } | Join(_) => function.has_masks,
+        Insert { .. } | Broadcast(16) => !function.has_masks,
+        _ => true,
+    };
+    typed
+        && exists
+        && inst.address.is_some()
+            == matches!(inst.op, Load(_) | Broadcast(_) | Insert { .. } | InsertInBlock { .. })
 }

@@ -63,7 +63,10 @@ impl Vectoriser<'_> {
         let (size, mut pieces, mut at) = (pattern.elem.size(), Pieces::new(), 0);
         let most = if pattern.is_contiguous(&self.plan.vector) { most } else { size };
         while at < active * size {
-            let bytes = most.min(1 << (active * size - at).ilog2());
+            let left = active * size - at;
+            // A load waits for a masked store to reach the cache, so two plain pieces are better.
+            let is_masked = most > BLOCK && left.count_ones() > 2;
+            let bytes = if is_masked { left } else { most.min(1 << left.ilog2()) };
             pieces.push(Piece { address: self.address(pattern, first + at / size), at, bytes });
             at += bytes;
         }
@@ -72,11 +75,36 @@ impl Vectoriser<'_> {
 
     /// The most bytes that move at once in a register with this many active lanes.
     fn longest_piece(&self, width: Width, active: usize) -> usize {
-        if active == self.c.b.lanes(width) { self.c.b.vector_bytes() } else { BLOCK }
+        if active == self.c.b.lanes(width) || self.c.b.has_masks() { self.c.b.vector_bytes() } else { BLOCK }
     }
 
-    /// The register with these pieces. The first also fills the lanes that no piece covers.
+    /// The register with this piece in every place that it fits.
+    fn broadcast(&mut self, Piece { address, bytes, .. }: Piece, width: Width, is_stable: bool) -> Value {
+        self.fetch(Op::Broadcast(bytes as u8), &[], address, Type::Vector(width), is_stable)
+    }
+
+    /// The register with these pieces, which follow each other from its start. Halves are put together by themselves,
+    /// so that most of the work is on short vectors.
+    fn joined(&mut self, pieces: &[Piece], width: Width, is_stable: bool) -> Value {
+        let (ty, first, last) = (Type::Vector(width), pieces[0], pieces[pieces.len() - 1]);
+        let half = (last.at + last.bytes - first.at).next_power_of_two() / 2;
+        if pieces.len() > 1 && half >= BLOCK {
+            let (low, high) = pieces.split_at(pieces.partition_point(|piece| piece.at < first.at + half));
+            let halves = [low, high].map(|pieces| self.joined(pieces, width, is_stable));
+            return self.c.b.op(Op::Join(half as u8), &halves);
+        }
+        let start = self.fetch(Op::Load(first.bytes as u8), &[], first.address, ty, is_stable);
+        pieces[1..].iter().fold(start, |block, &Piece { address, at, bytes }| {
+            let op = Op::InsertInBlock { bytes: bytes as u8, at: (at % BLOCK) as u8 };
+            self.fetch(op, &[block], address, ty, is_stable)
+        })
+    }
+
+    /// The register with these pieces, which follow each other from its start.
     fn assemble(&mut self, pieces: &[Piece], width: Width, is_stable: bool) -> Value {
+        if self.c.b.has_masks() {
+            return self.joined(pieces, width, is_stable);
+        }
         let (ty, Piece { address, bytes, .. }) = (Type::Vector(width), pieces[0]);
         let op =
             if bytes == self.c.b.vector_bytes() { Op::Load(bytes as u8) } else { Op::Broadcast(bytes as u8) };
@@ -125,7 +153,7 @@ impl Vectoriser<'_> {
         let width = Width::of(elem);
         if pattern.is_invariant(&self.plan.vector) {
             let pieces = self.pieces(pattern, (0, 1), elem.size());
-            let value = self.assemble(&pieces, width, is_stable);
+            let value = self.broadcast(pieces[0], width, is_stable);
             return self.c.repeat(value);
         }
         let position = self.plan.interleaved_loads.position(pattern, true);
@@ -182,7 +210,7 @@ impl Vectoriser<'_> {
             for lane in 0..points.1 {
                 let (at, bytes) = (lane * width.bytes(), width.bytes());
                 let piece = Piece { address: self.address(pattern, points.0 + lane), at: at % BLOCK, bytes };
-                let (term, before) = (self.c.b.block(register, at), self.assemble(&[piece], width, false));
+                let (term, before) = (self.c.b.block(register, at), self.broadcast(piece, width, false));
                 let sum = self.c.binary(Binary::Add, pattern.elem, before, term);
                 self.store_piece(sum, piece);
             }

@@ -42,11 +42,11 @@ pub struct Vectoriser<'a> {
     forwarded: Option<(usize, Value)>,
 }
 
-pub fn emit(context: Context<'_>, b: &mut Builder, nest: &Nest) {
-    let plan = Plan::new(context, nest);
+pub fn emit(context: Context<'_>, b: &mut Builder, nest: &Nest, plan: &Plan) {
     for (store, &pattern) in nest.stores.iter().zip(&plan.accesses.stores) {
         if matches!(store.mode, Mode::Reduce { fresh: true, .. }) && plan.revisits(pattern) {
-            emit(context, b, &nest.starting(store));
+            let starting = nest.starting(store);
+            emit(context, b, &starting, &Plan::new(context, &starting));
         }
     }
     let read: HashSet<_> = nest.loads().map(|access| context.program.owner(access.place.buf)).collect();
@@ -77,7 +77,7 @@ pub fn emit(context: Context<'_>, b: &mut Builder, nest: &Nest) {
     let mut vectoriser = Vectoriser {
         c: Computer { b, points: 0, truth_width, fma: context.target.fma },
         nest,
-        plan: &plan,
+        plan,
         in_chunk: context.in_chunk,
         stores_after,
         uses,

@@ -26,6 +26,7 @@ use crate::loops::{Nest, Program};
 use crate::memory::Layout;
 use crate::vector::{Builder, Function, Value, Width};
 
+use plan::Plan;
 pub use straight::straight;
 
 /// What is around the nests.
@@ -40,10 +41,16 @@ pub struct Context<'p> {
     pub in_chunk: bool,
 }
 
-/// The function that runs these nests, one after another.
+/// The function that runs these nests, one after another. Its vectors are shorter if no row would fill more.
 pub fn vectorise(context: Context<'_>, nests: &[&Nest]) -> Function {
-    let mut builder = Builder::new(context.target.vector_bytes);
-    nests.iter().for_each(|nest| loops::emit(context, &mut builder, nest));
+    let plans: Vec<Plan> = nests.iter().map(|nest| Plan::new(context, nest)).collect();
+    if let Some(target) = context.target.halved().filter(|target| !target.is_eager)
+        && plans.iter().all(|plan| plan.row_bytes() <= target.vector_bytes)
+    {
+        return vectorise(Context { target, ..context }, nests);
+    }
+    let mut builder = Builder::new(context.target.vector_bytes, context.target.has_masks);
+    nests.iter().zip(&plans).for_each(|(nest, plan)| loops::emit(context, &mut builder, nest, plan));
     let function = builder.finish();
     debug_assert_eq!(crate::vector::verify(&function), Ok(()));
     function

@@ -98,6 +98,12 @@ impl Plan {
         }
     }
 
+    /// The bytes of a row of the narrowest numbers, as far as it can lie in lanes.
+    pub fn row_bytes(&self) -> usize {
+        let points = if self.vector.is_recurrent { 1 } else { self.vector.count.most() };
+        points.saturating_mul(self.narrowest.bytes())
+    }
+
     pub fn slices(&self) -> usize {
         slices(self.inner.as_ref())
     }
@@ -240,7 +246,7 @@ impl Planner<'_> {
             matches!(mode, Mode::Reduce { .. }) && pattern.is_invariant(vector)
         };
         let accumulators = self.stores().filter(accumulates).count();
-        let room = (self.target.registers - 2).saturating_sub(accumulators) / self.pressure(vector);
+        let room = (self.target.registers() - 2).saturating_sub(accumulators) / self.pressure(vector);
         // A long chain needs copies to fill its waits, even if they spill.
         let chains = if self.work > OVERLAPPED { PER_CYCLE * self.latency() / work } else { 1 };
         let most =

@@ -40,7 +40,8 @@ impl Sample {
     pub fn new(seed: u64) -> Sample {
         let (program, nest, memory) = Default::default();
         let mut sample = Sample { state: seed, program, nest, is_straight: seed % 3 == 2, memory };
-        let extents = if sample.is_straight { &[1, 2, 3, 5][..] } else { &[2, 3, 5, 8, 13, 16, 35, 71] };
+        let extents =
+            if sample.is_straight { &[1, 2, 3, 5, 8][..] } else { &[2, 3, 5, 8, 13, 16, 35, 71, 143] };
         sample.nest.extents = (0..1 + sample.below(2)).map(|_| sample.pick(extents)).collect();
         for _ in 0..1 + sample.below(4) {
             sample.loads();
@@ -192,7 +193,11 @@ impl Sample {
                 op.accepts(elem).then(|| (Calc::Unary(op), vec![a], elem))?
             }
             1 => (Calc::Cast, vec![a], self.elem()),
-            2 => (Calc::Select, vec![self.expression(Elem::Bool)?, a, b], elem),
+            2 => {
+                let zero = self.nest.push(Expr::Scalar(Atom::Const(Scalar::from_f64(elem, 0.0))), elem);
+                let [a, b] = self.pick(&[[a, b], [a, b], [a, zero], [zero, a]]);
+                (Calc::Select, vec![self.expression(Elem::Bool)?, a, b], elem)
+            }
             3 if elem.is_float() && !self.is_straight => {
                 let func = self.pick(&Func::ALL);
                 (func != Func::Polygamma).then(|| (Calc::Math(func), [a, b][..func.arity()].into(), elem))?
@@ -241,13 +246,13 @@ impl Sample {
         }
     }
 
-    pub fn vectorised(&self, vector_bytes: usize) -> Function {
+    pub fn vectorised(&self, vector_bytes: usize, has_masks: bool) -> Function {
         let layout = memory::plan(&self.program).unwrap();
         let target = Target::host().with_vector_bytes(vector_bytes);
         let context = Context {
             program: &self.program,
             layout: &layout,
-            target: Target { is_eager: true, ..target },
+            target: Target { is_eager: true, has_masks, ..target },
             block_rows: None,
             in_chunk: false,
         };
@@ -366,8 +371,8 @@ fn every_width_gives_what_single_points_give() {
                 store.access.place.buf.0 == buf as u32 && matches!(store.mode, Mode::Reduce { .. })
             })
         };
-        for vector_bytes in [16, 32, 64] {
-            let function = sample.vectorised(vector_bytes);
+        for (vector_bytes, has_masks) in [(16, false), (32, false), (32, true), (64, true)] {
+            let function = sample.vectorised(vector_bytes, has_masks);
             for (buf, (got, want)) in sample.evaluated(&function).iter().zip(&expected).enumerate() {
                 for (got, want) in got.iter().zip(want) {
                     let floats = got.elem().is_float().then(|| (got.to_f64(), want.to_f64()));

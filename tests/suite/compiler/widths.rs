@@ -10,11 +10,13 @@ const N: usize = 1003;
 /// The `f64` lanes that this CPU's loops should have.
 pub fn lanes() -> usize {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("fma")
-        && std::env::var("GRADLIFT_ISA").as_deref() != Ok("portable")
-    {
-        return 4;
+    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+        let has_avx512 = is_x86_feature_detected!("avx512dq") && is_x86_feature_detected!("avx512vl");
+        return match std::env::var("GRADLIFT_ISA").as_deref() {
+            Ok("portable") => 2,
+            Ok("avx2") => 4,
+            _ => 4 << usize::from(has_avx512),
+        };
     }
     2
 }

@@ -8,7 +8,7 @@ use gradlift_runtime::headroom;
 use gradlift_trace::graph::Elem;
 
 use super::{Emitter, Job};
-use crate::backend::x86::{self, VECTOR};
+use crate::backend::x86::{self, ALIGNMENT};
 use crate::loops::{Nest, Step, points};
 use crate::memory::{ALIGN, Layout};
 use crate::vector::{Argument, Function};
@@ -80,9 +80,9 @@ impl Emitter<'_, '_> {
         let empty = StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 3);
         let slot = *self.record.get_or_insert_with(|| self.b.create_sized_stack_slot(empty));
         let size = &mut self.b.func.sized_stack_slots[slot].size;
-        *size = (*size).max((bytes + VECTOR) as u32);
-        let inside = self.b.ins().stack_addr(types::I64, slot, VECTOR as i32 - 1);
-        self.b.ins().band_imm_s(inside, -(VECTOR as i64))
+        *size = (*size).max((bytes + ALIGNMENT) as u32);
+        let inside = self.b.ins().stack_addr(types::I64, slot, ALIGNMENT as i32 - 1);
+        self.b.ins().band_imm_s(inside, -(ALIGNMENT as i64))
     }
 
     /// The signature of an assembled function, or of a helper that vector code calls.

@@ -333,6 +333,8 @@ impl Selector<'_, '_, '_> {
             | Load(_)
             | Broadcast(_)
             | Insert { .. }
+            | InsertInBlock { .. }
+            | Join(_)
             | Signs => {
                 unreachable!("{op:?} is not computed from vectors")
             }

@@ -6,51 +6,18 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::VECTOR;
-use super::encode::{Assembler, Label, Location, Memory, RECORD, Register};
+use super::assembler::{Assembler, Label};
+use super::encode::{Instruction, Location, Memory, RECORD, Register};
 use super::liveness::Liveness;
-use super::machine::{Class, Condition, Inst, Item, Operand, Selected};
-use super::opcodes::{self as x86, Forms};
-use crate::vector::{Value, Width};
+use super::machine::{Class, Condition, Extent, Inst, Item, Operand, Selected};
+use super::opcode::Opcode;
+use super::opcodes::{self as x86, avx512};
+use super::registers::{self, State};
+use crate::vector::{BLOCK, Value, Width};
 
 /// The registers for the arguments of a call, and then that for its address.
 const ARGUMENTS: [Register; 6] = [RECORD, Register(6), Register(2), Register(1), Register(8), Register(9)];
 const CALLEE: Register = Register(0);
-
-/// The registers of a class. Those that a function need not preserve come first.
-fn registers(class: Class) -> &'static [u8] {
-    match class {
-        Class::General => &[0, 1, 2, 6, 8, 9, 10, 11, 3, 5, 12, 13, 14, 15],
-        Class::Vector => &[16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31],
-    }
-}
-
-/// What the registers hold.
-#[derive(Clone, Copy, Default)]
-struct State {
-    holders: [Option<Value>; 32],
-    /// The registers whose values are not in their homes, as bits.
-    dirty: u32,
-}
-
-impl State {
-    fn find(&self, value: Value) -> Option<Register> {
-        self.holders.iter().position(|&holder| holder == Some(value)).map(|number| Register(number as u8))
-    }
-
-    fn held(self) -> impl Iterator<Item = (Register, Value)> {
-        (0..).zip(self.holders).filter_map(|(number, holder)| Some((Register(number), holder?)))
-    }
-
-    fn is_dirty(&self, register: Register) -> bool {
-        self.dirty & register.bit() != 0
-    }
-
-    fn set(&mut self, register: Register, holder: Option<Value>, dirty: bool) {
-        self.holders[usize::from(register.0)] = holder;
-        self.dirty = self.dirty & !register.bit() | if dirty { register.bit() } else { 0 };
-    }
-}
 
 /// A loop or branch that is open: the state in which control goes on, the start of a loop, and where both end.
 struct Join {
@@ -65,8 +32,10 @@ struct Allocator<'c> {
     assembler: &'c mut Assembler,
     position: u32,
     state: State,
+    /// For each value, the register that it was last put in, which may have another by now.
+    places: Vec<Register>,
     /// The registers that the current item uses, as bits.
-    locked: u32,
+    locked: u64,
     joins: Vec<Join>,
     /// For each value that has one, the offset of its slot in the record.
     slots: Vec<Option<u32>>,
@@ -82,7 +51,8 @@ pub fn allocate(code: &Selected, assembler: &mut Assembler) -> usize {
         liveness: Liveness::new(code),
         assembler,
         position: 0,
-        state: State::default(),
+        state: State::EMPTY,
+        places: vec![RECORD; code.values.len()],
         locked: 0,
         joins: Vec::new(),
         slots: vec![None; code.values.len()],
@@ -91,7 +61,7 @@ pub fn allocate(code: &Selected, assembler: &mut Assembler) -> usize {
     };
     for (position, item) in (0..).zip(&code.items) {
         (allocator.position, allocator.locked) = (position, 0);
-        item.operands(|value| allocator.locked |= allocator.state.find(value).map_or(0, Register::bit));
+        item.operands(|value| allocator.locked |= allocator.find(value).map_or(0, Register::bit));
         allocator.item(item);
         item.operands(|value| allocator.release(value));
         item.result().into_iter().for_each(|value| allocator.release(value));
@@ -101,7 +71,16 @@ pub fn allocate(code: &Selected, assembler: &mut Assembler) -> usize {
 
 impl Allocator<'_> {
     fn class(&self, value: Value) -> Class {
-        self.code.values[value.index()].0
+        self.code.values[value.index()].class
+    }
+
+    fn find(&self, value: Value) -> Option<Register> {
+        Some(self.places[value.index()]).filter(|&register| self.state.holder(register) == Some(value))
+    }
+
+    fn put(&mut self, value: Value, register: Register, dirty: bool) {
+        self.places[value.index()] = register;
+        self.state.set(register, Some(value), dirty);
     }
 
     fn is_live(&self, value: Value) -> bool {
@@ -109,20 +88,21 @@ impl Allocator<'_> {
     }
 
     fn home(&mut self, value: Value) -> Memory {
-        if let Some(offset) = self.code.values[value.index()].1 {
+        if let Some(offset) = self.code.values[value.index()].constant {
             return Memory::Constant(offset);
         }
-        let is_short = self.class(value) == Class::General || self.code.is_scalar(value);
+        let is_short = !matches!(self.code.extent(value), Extent::Bytes(16..));
+        let vector = usize::from(self.code.extension.vector_bytes);
         let offset = *self.slots[value.index()].get_or_insert_with(|| {
             let tenancies = &mut self.tenancies[usize::from(is_short)];
             if tenancies.peek().is_none_or(|&Reverse((until, _))| until >= self.position) {
-                let offsets = (self.record_bytes..self.record_bytes + VECTOR).step_by(if is_short {
+                let offsets = (self.record_bytes..self.record_bytes + vector).step_by(if is_short {
                     8
                 } else {
-                    VECTOR
+                    vector
                 });
                 tenancies.extend(offsets.map(|offset| Reverse((0, offset as u32))));
-                self.record_bytes += VECTOR;
+                self.record_bytes += vector;
             }
             let Reverse((_, offset)) = tenancies.pop().expect("a slot is free");
             tenancies.push(Reverse((self.liveness.last_use(value).max(self.position), offset)));
@@ -133,38 +113,41 @@ impl Allocator<'_> {
 
     /// Copies a value into a register.
     fn fetch(&mut self, register: Register, value: Value, source: Location) {
-        if self.code.is_scalar(value) && matches!(source, Location::Memory(_)) {
-            self.assembler.instruction(
-                x86::LOAD_FIRST.of(Width::Double),
-                Some(register),
-                None,
-                source,
-                None,
-                None,
-            );
-        } else {
-            self.assembler.copy(register, source);
-        }
+        let opcode = match (self.class(value), self.code.extent(value), source) {
+            _ if source == Location::Register(register) => return,
+            (Class::General, ..) => x86::MOVE_WORD,
+            (Class::Mask, ..) => avx512::MOVE_MASK,
+            (_, Extent::Bytes(bytes), _) => x86::MOVE.0.at(bytes),
+            (_, Extent::First(_), Location::Memory(_)) => x86::LOAD_FIRST.of(Width::Double),
+            (_, Extent::First(_), _) => x86::MOVE.0.at(BLOCK as u8),
+            (_, Extent::Repeated(_), Location::Memory(_)) => x86::BROADCAST.of(Width::Double),
+            (_, Extent::Repeated(_), _) => x86::MOVE.0,
+        };
+        self.assembler.instruction(Instruction::new(opcode, Some(register), source));
     }
 
     fn location(&mut self, value: Value) -> Location {
-        self.state.find(value).map_or_else(|| Location::Memory(self.home(value)), Location::Register)
+        self.find(value).map_or_else(|| Location::Memory(self.home(value)), Location::Register)
     }
 
     /// Frees the register of a value that nothing reads any more.
     fn release(&mut self, value: Value) {
-        if let Some(register) = self.state.find(value).filter(|_| !self.is_live(value)) {
+        if let Some(register) = self.find(value).filter(|_| !self.is_live(value)) {
             self.state.set(register, None, false);
         }
     }
 
     /// Brings the home of a register's value up to date.
     fn save(&mut self, register: Register) {
-        if let Some(value) =
-            self.state.holders[usize::from(register.0)].filter(|_| self.state.is_dirty(register))
-        {
-            let home = self.home(value);
-            self.assembler.store(home, register, self.code.is_scalar(value));
+        if let Some(value) = self.state.holder(register).filter(|_| self.state.is_dirty(register)) {
+            let opcode = match (self.class(value), self.code.extent(value)) {
+                (Class::General, _) => x86::STORE_WORD[3],
+                (Class::Mask, _) => avx512::STORE_MASK,
+                (_, Extent::Bytes(bytes)) => x86::STORE.at(bytes),
+                _ => x86::STORE_FIRST.of(Width::Double),
+            };
+            let home = Location::Memory(self.home(value));
+            self.assembler.instruction(Instruction::new(opcode, Some(register), home));
             self.state.set(register, Some(value), false);
         }
     }
@@ -176,14 +159,11 @@ impl Allocator<'_> {
 
     /// Locks an empty register that the current item does not use.
     fn free_register(&mut self, class: Class) -> Register {
-        let mut unlocked =
-            registers(class).iter().map(|&number| Register(number)).filter(|r| self.locked & r.bit() == 0);
-        let holder = |register: &Register| self.state.holders[usize::from(register.0)];
-        let register = unlocked.clone().find(|register| holder(register).is_none()).or_else(|| {
-            let next_use = |register: &Register| {
-                holder(register).and_then(|value| self.liveness.next_use(value, self.position))
-            };
-            unlocked.by_ref().max_by_key(next_use)
+        let unlocked = registers::of(class, self.code.extension) & !self.locked;
+        let register = registers::preferred(unlocked & self.state.empty()).or_else(|| {
+            registers::each(unlocked).max_by_key(|&register| {
+                self.state.holder(register).and_then(|value| self.liveness.next_use(value, self.position))
+            })
         });
         let register = register.expect("an instruction has fewer operands than there are registers");
         self.evict(register);
@@ -192,34 +172,35 @@ impl Allocator<'_> {
     }
 
     fn in_register(&mut self, value: Value) -> Register {
-        self.state.find(value).unwrap_or_else(|| {
+        self.find(value).unwrap_or_else(|| {
             let (register, home) = (self.free_register(self.class(value)), self.home(value));
             self.fetch(register, value, Location::Memory(home));
-            self.state.set(register, Some(value), false);
+            self.put(value, register, false);
             register
         })
     }
 
-    /// Where to read a value from. One that the next few items read too is loaded, if there is room for it.
-    fn source(&mut self, value: Value) -> Location {
+    /// Where an instruction reads its last source, and whether it repeats one lane from there. A value that the next few
+    /// items read too is loaded, if there is room for it.
+    fn source(&mut self, opcode: Opcode, value: Value) -> (Location, bool) {
         const SOON: u32 = 3;
         let soon = self.position + 1..=self.position + SOON;
-        if self.state.find(value).is_none()
-            && self.liveness.next_use(value, self.position).is_some_and(|next| soon.contains(&next))
+        if self.find(value).is_none()
+            && let Some(repeats) = self.code.reading(opcode, value)
         {
-            let free = registers(self.class(value))
-                .iter()
-                .filter(|&&number| self.state.holders[usize::from(number)].is_none());
-            if free.count() > 2 {
-                self.in_register(value);
+            let free = registers::of(self.class(value), self.code.extension) & self.state.empty();
+            if free.count_ones() <= 2
+                || !self.liveness.next_use(value, self.position).is_some_and(|next| soon.contains(&next))
+            {
+                return (Location::Memory(self.home(value)), repeats);
             }
         }
-        self.location(value)
+        (Location::Register(self.in_register(value)), false)
     }
 
     /// The register of a value that the current item may overwrite with its result.
     fn expendable(&self, value: Value, result: Value) -> Option<Register> {
-        self.state.find(value).filter(|_| value == result || !self.is_live(value))
+        self.find(value).filter(|_| value == result || !self.is_live(value))
     }
 
     /// A register with a copy of the value, for the result to replace.
@@ -232,8 +213,8 @@ impl Allocator<'_> {
     }
 
     fn define(&mut self, result: Value, register: Register) {
-        self.state.find(result).into_iter().for_each(|old| self.state.set(old, None, false));
-        self.state.set(register, Some(result), true);
+        self.find(result).into_iter().for_each(|old| self.state.set(old, None, false));
+        self.put(result, register, true);
     }
 
     fn item(&mut self, item: &Item) {
@@ -241,17 +222,19 @@ impl Allocator<'_> {
             Item::Inst(inst) => self.instruction(inst, item),
             Item::Copy { result, source } => {
                 // A variable stays in its register, where the loop around expects it.
-                let register = match self.state.find(result) {
+                let register = match self.find(result) {
                     Some(register) => {
-                        let source = self.location(source);
-                        self.assembler.copy(register, source);
+                        let location = self.location(source);
+                        self.fetch(register, source, location);
                         register
                     }
                     None => self.overwritable(source, result),
                 };
                 self.define(result, register);
             }
-            Item::Fused { forms, width, result, args } => self.fused(forms, width, result, args),
+            Item::Fused { forms, width, length, result, args } => {
+                self.fused(|form| forms[form].of(width).at(length), result, args)
+            }
             Item::Loop { may_skip } => {
                 self.enter_loop();
                 let [head, exit] = [(); 2].map(|()| self.assembler.label());
@@ -290,7 +273,7 @@ impl Allocator<'_> {
     fn instruction(&mut self, mut inst: Inst, item: &Item) {
         if let (Some(left), Operand::Value(right)) = (inst.left, inst.right)
             && inst.opcode.commutes
-            && self.state.find(left).is_none()
+            && self.find(left).is_none()
         {
             (inst.left, inst.right) = (Some(right), Operand::Value(left));
         }
@@ -299,15 +282,11 @@ impl Allocator<'_> {
             Some(result) => self.overwritable(first, result),
             None => self.in_register(first),
         });
-        let right = match inst.right {
-            Operand::Value(value)
-                if inst.opcode.needs_register || self.code.is_scalar(value) && !inst.opcode.is_scalar =>
-            {
-                Location::Register(self.in_register(value))
-            }
-            Operand::Value(value) => self.source(value),
-            Operand::Record(offset) => Location::Memory(Memory::in_record(offset)),
-            Operand::Memory(address) => Location::Memory(Memory::At {
+        let in_memory = |memory| (Location::Memory(memory), inst.repeats);
+        let (right, repeats) = match inst.right {
+            Operand::Value(value) => self.source(inst.opcode, value),
+            Operand::Record(offset) => in_memory(Memory::in_record(offset)),
+            Operand::Memory(address) => in_memory(Memory::At {
                 base: self.in_register(address.base),
                 index: address.index.map(|(index, scale)| (self.in_register(index), scale)),
                 offset: address.offset,
@@ -316,20 +295,21 @@ impl Allocator<'_> {
         // An instruction reads its operands before it writes, so their registers may hold the result.
         let register = first.or_else(|| {
             let result = inst.result?;
-            let mut register = self.state.find(result);
+            let mut register = self.find(result);
             item.operands(|value| {
                 register = register
                     .or(self.expendable(value, result).filter(|_| self.class(value) == self.class(result)))
             });
             register.or_else(|| Some(self.free_register(self.class(result))))
         });
-        self.assembler.instruction(inst.opcode, register, left, right, mask, inst.immediate);
+        let Inst { opcode, immediate, .. } = inst;
+        self.assembler.instruction(Instruction { opcode, register, left, right, repeats, mask, immediate });
         inst.result.zip(register).into_iter().for_each(|(result, register)| self.define(result, register));
     }
 
     /// `a * b + c`
-    fn fused(&mut self, forms: &Forms, width: Width, result: Value, [a, b, c]: [Value; 3]) {
-        let is_held = |value| self.state.find(value).is_some();
+    fn fused(&mut self, forms: impl Fn(usize) -> Opcode, result: Value, [a, b, c]: [Value; 3]) {
+        let is_held = |value| self.find(value).is_some();
         let replaced = [(a, b), (b, a)].into_iter().find(|&(x, _)| self.expendable(x, result).is_some());
         let (form, first, left, right) =
             match replaced.filter(|_| c != result && self.expendable(c, result).is_none()) {
@@ -339,15 +319,18 @@ impl Allocator<'_> {
                 None => (0, c, b, a),
             };
         let (left, register) = (self.in_register(left), self.overwritable(first, result));
-        let right = self.source(right);
-        self.assembler.instruction(forms[form].of(width), Some(register), Some(left), right, None, None);
+        let (right, repeats) = self.source(forms(form), right);
+        let instruction = Instruction::new(forms(form), Some(register), right);
+        self.assembler.instruction(Instruction { left: Some(left), repeats, ..instruction });
         self.define(result, register);
     }
 
     /// Fills the registers with what the loop that starts here uses most.
     fn enter_loop(&mut self) {
-        for class in [Class::General, Class::Vector] {
-            let residents = self.liveness.residents(self.code, self.position, class, registers(class).len());
+        let classes = [Class::General, Class::Vector, Class::Mask];
+        for class in classes.into_iter().take(2 + usize::from(self.code.extension.has_masks)) {
+            let count = registers::of(class, self.code.extension).count_ones() as usize;
+            let residents = self.liveness.residents(self.code, self.position, class, count);
             for (register, value) in self.state.held() {
                 if self.class(value) == class && !residents.contains(&value) {
                     self.evict(register);
@@ -372,32 +355,32 @@ impl Allocator<'_> {
             }
         }
         for (register, value) in self.state.held() {
-            let stays = target.find(value) == Some(register) && target.is_dirty(register);
+            let stays = target.holder(register) == Some(value) && target.is_dirty(register);
             if !stays && self.liveness.is_live(value, position) {
                 self.save(register);
             }
         }
         for (register, value) in target.held() {
-            if self.state.find(value) != Some(register) {
+            if self.state.holder(register) != Some(value) {
                 let home = self.home(value);
                 self.fetch(register, value, Location::Memory(home));
             }
+            self.places[value.index()] = register;
         }
         self.state = target;
     }
 
     fn call(&mut self, words: &[Value]) {
         self.state.held().for_each(|(register, _)| self.evict(register));
-        let homes: Vec<Memory> = words.iter().map(|&word| self.home(word)).collect();
-        let (&callee, args) = homes.split_first().expect("a call has an address");
         self.assembler.push(RECORD);
-        self.assembler.copy(CALLEE, Location::Memory(callee));
         // The first argument replaces the record's address, so it goes last.
-        for (&register, &home) in ARGUMENTS.iter().zip(args).rev() {
-            self.assembler.copy(register, Location::Memory(home));
+        let (callee, args) = words.split_first().expect("a call has an address");
+        for (&register, &word) in ARGUMENTS.iter().zip(args).chain([(&CALLEE, callee)]).rev() {
+            let home = self.home(word);
+            self.fetch(register, word, Location::Memory(home));
         }
         self.assembler.clear_upper_halves();
-        self.assembler.instruction(x86::CALL, None, None, Location::Register(CALLEE), None, None);
+        self.assembler.instruction(Instruction::new(x86::CALL, None, Location::Register(CALLEE)));
         self.assembler.pop(RECORD);
     }
 }

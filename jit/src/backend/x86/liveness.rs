@@ -23,7 +23,7 @@ pub struct Liveness {
 impl Liveness {
     pub fn new(code: &Selected) -> Liveness {
         let mut starts: Vec<u32> =
-            code.values.iter().map(|(_, constant)| constant.map_or(u32::MAX, |_| 0)).collect();
+            code.values.iter().map(|value| value.constant.map_or(u32::MAX, |_| 0)).collect();
         let (mut ends, mut open, mut loops) = (HashMap::new(), Vec::new(), Vec::new());
         let mut last_writes = vec![0; code.values.len()];
         for (position, item) in (0..).zip(&code.items) {
@@ -105,7 +105,7 @@ impl Liveness {
             }
             live -= dying[(position - start) as usize];
             let is_outside = |value: Value| self.starts[value.index()] <= start;
-            let counts = |value: &Value| rare == 0 && code.values[value.index()].0 == class;
+            let counts = |value: &Value| rare == 0 && code.values[value.index()].class == class;
             item.operands(|value| {
                 if counts(&value) && is_outside(value) {
                     outside.entry(value).or_default().0 += weight;

@@ -1,13 +1,43 @@
 //! Machine instructions on virtual registers, between instruction selection and register allocation.
 
-use super::opcodes::{Forms, Opcode};
+use super::opcode::{Form, Opcode, Reach};
+use super::opcodes::Forms;
 use crate::vector::{Address, Value, Width};
 
+/// Which instructions a function has.
+#[derive(Clone, Copy, Debug)]
+pub struct Extension {
+    pub vector_bytes: u8,
+    /// Whether they are those of AVX-512.
+    pub has_masks: bool,
+}
+
 /// The register file that a value is in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Class {
     General,
     Vector,
+    Mask,
+}
+
+/// How much of a value counts, and so how much of it is in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Extent {
+    /// This many bytes from its start: at least a block of a vector, and 8 of anything else.
+    Bytes(u8),
+    /// Its first lane. Its home has eight bytes.
+    First(Width),
+    /// One lane that all the others equal. Its home has eight bytes.
+    Repeated(Width),
+}
+
+/// A virtual register.
+#[derive(Clone, Copy, Debug)]
+pub struct Virtual {
+    pub class: Class,
+    pub extent: Extent,
+    /// For a constant, which no item defines, its offset in [`Selected::constants`].
+    pub constant: Option<u32>,
 }
 
 /// The operand of an instruction that may be memory.
@@ -30,15 +60,21 @@ pub struct Inst {
     pub right: Operand,
     pub mask: Option<Value>,
     pub immediate: Option<i32>,
+    /// Whether `right` is one lane in memory, which is repeated.
+    pub repeats: bool,
 }
 
 impl Inst {
     pub fn new(opcode: Opcode, left: Option<Value>, right: Operand) -> Inst {
-        Inst { opcode, result: None, first: None, left, right, mask: None, immediate: None }
+        Inst { opcode, result: None, first: None, left, right, mask: None, immediate: None, repeats: false }
     }
 
     pub fn with(self, immediate: i32) -> Inst {
         Inst { immediate: Some(immediate), ..self }
+    }
+
+    pub fn masked(self, mask: Value) -> Inst {
+        Inst { mask: Some(mask), ..self }
     }
 }
 
@@ -62,6 +98,7 @@ pub enum Item {
     Fused {
         forms: &'static Forms,
         width: Width,
+        length: u8,
         result: Value,
         args: [Value; 3],
     },
@@ -106,20 +143,29 @@ impl Item {
 }
 
 /// A function's code.
-#[derive(Default)]
 pub struct Selected {
+    pub extension: Extension,
     pub items: Vec<Item>,
-    /// For each value, its class, and its offset in `constants` if it is one. No item defines a constant.
-    pub values: Vec<(Class, Option<u32>)>,
-    /// For each value that the function had, whether only its first lane counts. Its home has only eight bytes.
-    pub scalars: Vec<bool>,
+    pub values: Vec<Virtual>,
     pub constants: Vec<u8>,
     /// The bytes of the record that arguments and the function's buffer take.
     pub record_bytes: usize,
 }
 
 impl Selected {
-    pub fn is_scalar(&self, value: Value) -> bool {
-        self.scalars.get(value.index()) == Some(&true)
+    pub fn extent(&self, value: Value) -> Extent {
+        self.values[value.index()].extent
+    }
+
+    /// If the instruction can read the value from memory, whether it does so by repeating one lane.
+    pub fn reading(&self, opcode: Opcode, value: Value) -> Option<bool> {
+        match (opcode.reach, self.extent(value)) {
+            (Reach::Nothing, _) => None,
+            (Reach::FirstLane, _) | (_, Extent::Bytes(_)) => Some(false),
+            (Reach::Lanes | Reach::HalfLanes, Extent::First(width) | Extent::Repeated(width)) => {
+                (self.extension.has_masks && opcode.form != Form::Vex && opcode.lane == width).then_some(true)
+            }
+            _ => None,
+        }
     }
 }

@@ -3,7 +3,7 @@
 use hashbrown::HashSet;
 
 use super::nodes::{Kind, Node};
-use super::packs::{Packs, Source, present};
+use super::packs::{ALL_AT_ONCE, Packs, Source, present};
 
 /// What a permutation costs beside an operation or a blend. It crosses the halves of a register.
 const PERMUTATION: isize = 2;
@@ -16,6 +16,8 @@ pub struct Gains {
     alone: Vec<isize>,
     /// For each pack, by how much it exceeds its [`SHARE`] together with those that it feeds or is fed by lane for lane.
     together: Vec<isize>,
+    /// What all the packs save.
+    pub saved: isize,
 }
 
 impl Gains {
@@ -48,7 +50,7 @@ impl Gains {
                     let Source::Pack(from, order) = source else { continue };
                     permute(&mut own, from, order);
                     // Without the first pack these lanes would be blended, and without the second permuted.
-                    let lanes = if lanes == u8::MAX { 0 } else { lanes.count_ones() as isize };
+                    let lanes = if lanes == ALL_AT_ONCE { 0 } else { lanes.count_ones() as isize };
                     alone[from] += (lanes - 1).max(0);
                     alone[pack] += lanes;
                     if lanes > 1 && order == packs.identity() {
@@ -60,11 +62,17 @@ impl Gains {
         }
         let (roots, mut totals) =
             (Vec::from_iter((0..own.len()).map(|pack| root(&mut parents, pack))), vec![0; own.len()]);
+        let saved = own
+            .iter()
+            .zip(&packs.members)
+            .filter(|(_, members)| !members.is_empty())
+            .map(|(own, _)| own)
+            .sum();
         for (pack, own) in own.into_iter().enumerate() {
             alone[pack] += own;
             totals[roots[pack]] += SHARE * own - present(&packs.members[pack]).count() as isize;
         }
-        Gains { alone, together: roots.into_iter().map(|root| totals[root]).collect() }
+        Gains { alone, saved, together: roots.into_iter().map(|root| totals[root]).collect() }
     }
 
     /// Whether the pack is worth keeping.

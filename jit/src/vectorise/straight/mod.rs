@@ -12,8 +12,10 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::{Computer, Context, Lanes};
+use crate::Target;
 use crate::loops::{Atom, Step};
 use crate::order::{Dag, Role};
+use crate::unroll::Lane;
 use crate::vector::{Address, Argument, BLOCK, Builder, Function, Inst, Op, Type, Value, Width};
 use nodes::{Kind, Location, Node, Nodes, SUM};
 use packs::{Members, Packs, Source, present};
@@ -41,12 +43,10 @@ struct Emitter<'a> {
 
 /// The function that does what a [`Step::Straight`] does.
 pub fn straight(context: Context<'_>, steps: &[Step]) -> Function {
-    let mut b = Builder::new(context.target.vector_bytes);
-    let (Nodes { all: mut nodes, origins }, points) = (Nodes::new(context, steps), b.lanes(Width::Double));
-    let mut packs = Packs::new(&mut nodes, points);
-    if !context.target.is_eager {
-        packs.prune(&nodes);
-    }
+    let Nodes { all: mut nodes, origins } = Nodes::new(context, steps);
+    let (target, packs) = packed(context.target, &mut nodes);
+    let mut b = Builder::new(target.vector_bytes, target.has_masks);
+    let points = b.lanes(Width::Double);
     let mut emitter = Emitter {
         pointers: origins
             .into_iter()
@@ -68,6 +68,26 @@ pub fn straight(context: Context<'_>, steps: &[Step]) -> Function {
     let function = b.finish();
     debug_assert_eq!(crate::vector::verify(&function), Ok(()));
     function
+}
+
+/// The packs, and the target with the width that they are for. The widest vectors have the slowest shuffles, so they
+/// must save a fifth of the instructions.
+fn packed(target: Target, nodes: &mut [Node]) -> (Target, Packs) {
+    let passes = |half: Target| {
+        let is_beyond = |lane: Lane| usize::from(lane.index) * size_of::<f64>() >= half.vector_bytes;
+        nodes.iter().filter_map(|node| node.lane).any(is_beyond)
+    };
+    let half = target.halved().filter(|_| !target.is_eager);
+    let has_choice = half.is_some_and(passes);
+    // Packing swaps operands to suit itself, so the packs that are used must be the last that were made.
+    let mut at = |target: Target| {
+        let mut packs = Packs::new(nodes, target.vector_bytes / size_of::<f64>());
+        let instructions = if target.is_eager { 0 } else { packs.prune(nodes) };
+        (instructions, (target, packs))
+    };
+    let wide = has_choice.then(|| at(target).0);
+    let (narrow, packed) = at(half.unwrap_or(target));
+    if wide.is_some_and(|wide| 5 * wide < 4 * narrow) { at(target).1 } else { packed }
 }
 
 impl Emitter<'_> {
@@ -194,7 +214,7 @@ impl Emitter<'_> {
             let first = self.source(sources[0].0, &wanted);
             let vector = sources[1..].iter().fold(first, |vector, &(source, lanes)| {
                 let other = self.source(source, &wanted);
-                self.c.b.op(Op::Blend(lanes), &[vector, other])
+                self.c.b.op(Op::Blend(lanes as u8), &[vector, other])
             });
             Lanes::from_elem(vector, 1)
         };
@@ -243,9 +263,13 @@ impl Emitter<'_> {
         while let Some(&(lane, location)) = stores.last() {
             let run = |bytes: usize| (0..bytes / LANE).map(move |k| (lane + k, location.plus(k)));
             let fits = |&bytes: &usize| {
-                (lane * LANE).is_multiple_of(bytes) && run(bytes).all(|store| stores.contains(&store))
+                (lane == 0 || bytes == BLOCK && lane % 2 == 0)
+                    && run(bytes).all(|store| stores.contains(&store))
             };
-            let bytes = [self.c.b.vector_bytes(), BLOCK].into_iter().find(fits).unwrap_or(LANE);
+            let bytes = [self.c.b.vector_bytes(), self.c.b.vector_bytes() / 2, BLOCK]
+                .into_iter()
+                .find(fits)
+                .unwrap_or(LANE);
             stores.retain(|store| !run(bytes).any(|done| done == *store));
             let (at, address) = (lane * LANE, self.address(location));
             let block = self.c.b.block(vector, at);

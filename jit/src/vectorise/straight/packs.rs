@@ -15,6 +15,9 @@ use crate::unroll::Lane;
 /// How many times the packs that do not pay are dissolved. Each time changes what their neighbours gain.
 const PRUNINGS: usize = 4;
 
+/// The set of lanes of a source that is one node or one run of memory.
+pub const ALL_AT_ONCE: u16 = u16::MAX;
+
 /// A node, or none, for each lane.
 pub type Members = SmallVec<[Option<u32>; Lane::COUNT]>;
 
@@ -56,14 +59,17 @@ impl Packs {
         packs
     }
 
-    /// Dissolves the packs that do not pay.
-    pub fn prune(&mut self, nodes: &[Node]) {
+    /// Dissolves the packs that do not pay, and estimates the instructions that are left.
+    pub fn prune(&mut self, nodes: &[Node]) -> usize {
+        let mut saved = 0;
         for _ in 0..PRUNINGS {
             let gains = Gains::new(self, nodes);
+            saved = gains.saved;
             if !self.dissolve(|pack, _| !gains.keep(pack)) {
                 break;
             }
         }
+        nodes.iter().filter(|node| matches!(node.kind, Kind::Calc(_))).count().saturating_add_signed(-saved)
     }
 
     fn propose(&mut self, nodes: &[Node]) {
@@ -153,20 +159,20 @@ impl Packs {
     }
 
     /// The vectors that give these nodes, each with the set of lanes that it gives.
-    pub fn sources(&self, nodes: &[Node], wanted: &Members) -> SmallVec<[(Source, u8); 4]> {
+    pub fn sources(&self, nodes: &[Node], wanted: &Members) -> SmallVec<[(Source, u16); 4]> {
         let (_, first) = present(wanted).next().expect("a pack has a member");
         if present(wanted).all(|(_, node)| node == first) {
-            return SmallVec::from_elem((self.everywhere(first), u8::MAX), 1);
+            return SmallVec::from_elem((self.everywhere(first), ALL_AT_ONCE), 1);
         }
         if let Kind::Load(start) = nodes[first].kind {
             let follows = |&(lane, node): &(usize, usize)| {
                 nodes[node].is_given() && matches!(nodes[node].kind, Kind::Load(at) if at == start.plus(lane))
             };
             if present(wanted).filter(follows).count() == self.lanes {
-                return SmallVec::from_elem((Source::Memory(start), u8::MAX), 1);
+                return SmallVec::from_elem((Source::Memory(start), ALL_AT_ONCE), 1);
             }
         }
-        let mut sources = SmallVec::<[(Source, u8); 4]>::new();
+        let mut sources = SmallVec::<[(Source, u16); 4]>::new();
         for (lane, node) in present(wanted) {
             let source = match (self.homes[node], nodes[node].kind) {
                 (Some((pack, _)), _) => {
