@@ -1,7 +1,7 @@
 //! The ops that compute or move data.
 
 use gradlift_runtime::linalg::{Layout, Linalg, Plan};
-use gradlift_trace::graph::{Axes, Binary, Combine, Elem, Func, Id, Reduction, Scalar, Site, Span, Type};
+use gradlift_trace::graph::{Axes, Binary, Combine, Elem, Func, Id, Op, Reduction, Scalar, Site, Span, Type};
 use smallvec::SmallVec;
 
 use super::Lowering;
@@ -151,19 +151,46 @@ impl Lowering<'_> {
             index.strides[axis] = step;
             return Indexed { view, index: Some((index, stride)) };
         }
-        let mut shift = self.operand(&checked.along(&[]), &[]);
+        self.shifted(view, &checked, stride).into()
+    }
+
+    /// The view, moved by `stride` for each unit of a scalar.
+    fn shifted(&mut self, mut view: View, units: &View, stride: isize) -> View {
+        let mut shift = self.operand(&units.along(&[]), &[]);
         if stride != 1 {
             let stride = self.constant(Scalar::I64(stride as i64));
             shift = self.offset(Binary::Mul, shift, stride);
         }
         view.shift = Some(view.shift.map_or(shift, |old| self.offset(Binary::Add, old, shift)));
-        view.into()
+        view
+    }
+
+    /// The scalar that these indices count up from, if they do so and are sure to be below `len`.
+    fn start_of_run(&self, indices: Id, len: usize) -> Option<Id> {
+        let node = self.graph.node(indices);
+        let (Op::Binary(Binary::Add), &[a, b]) = (&node.op, &node.args[..]) else { return None };
+        let (start, _) =
+            [(a, b), (b, a)].into_iter().find(|&(_, counts)| self.graph.node(counts).op == Op::Iota)?;
+        let spread = self.graph.node(start);
+        let start = (spread.op == Op::Broadcast).then(|| spread.args[0])?;
+        (self.graph.ty(start).count() == 1 && self.range(indices).indexes(len)).then_some(start)
     }
 
     pub(super) fn gather(&mut self, x: Id, indices: Id, axis: usize, ty: &Type, site: Site) -> View {
         let (mut source, shape) = (self.source(x, axis, ty.count()), &self.graph.ty(x).shape);
         if ty.shape[axis] > 1 && (source.ty.shape != *shape || source.view.strides[axis] != 0) {
             source.view = self.in_memory(source.view, &source.ty);
+        }
+        if let Some(start) = self
+            .start_of_run(indices, shape[axis])
+            .filter(|_| source.ty.shape == *shape && ty.shape[axis] > 1)
+        {
+            let stride = source.view.strides[axis];
+            return if stride == 0 {
+                source.view
+            } else {
+                self.shifted(source.view, &self.view(start), stride)
+            };
         }
         let (view, positions) = self.positions(&source, shape, axis, indices, site);
         let picked = self.pick(view, positions, indices, axis);

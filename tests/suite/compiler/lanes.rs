@@ -110,3 +110,24 @@ fn the_rank_one_updates_of_a_reversed_loop_are_one_product() -> Result<()> {
     assert_close(&f.call((&w, &x))?.to_vec(), &want);
     Ok(())
 }
+
+#[test]
+fn an_iteration_evaluates_its_residual_once_a_step_and_reads_its_rows_as_slices() -> Result<()> {
+    let newton = |a: Tensor| {
+        while_loop(
+            |x: Tensor| (x.exp() - a).abs().gt(1e-12 * a),
+            |x| x - 1.0 + a / x.exp(),
+            constant(2.0),
+            60,
+        )
+    };
+    let values = Vec::from_iter((1..=203).map(f64::from));
+    let kernel = jit(vmap(newton)).compile(&values)?;
+    let logs = kernel.call(&values)?[0].to_vec();
+    assert!(values.iter().zip(logs).all(|(a, log)| (a.ln() - log).abs() < 2e-12));
+    let text = kernel.loops()?;
+    let (_, inside) = text.split_once("= while").expect("there is a loop");
+    assert_eq!(inside.matches("exp(").count(), 1, "{text}");
+    assert!(!text.contains("+ 1*"), "{text}");
+    Ok(())
+}

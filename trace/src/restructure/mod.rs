@@ -3,6 +3,7 @@
 //! `totals` and `overlaps` add a derivative's terms in another order, so they are part of `optimise` and serve both
 //! back ends. The passes of [`for_vectors`] change no elementwise result.
 
+mod ahead;
 mod distribute;
 mod overlaps;
 mod tiles;
@@ -21,14 +22,13 @@ const MOST_STACKED: usize = 1 << 20;
 /// An optimised graph with the same results, in which independent steps run `lanes` at a time and a loop does only
 /// what its next step needs. `None` if there is nothing to change.
 pub fn for_vectors(graph: &Graph, lanes: usize, assume_finite: bool) -> Option<Graph> {
-    let tiled =
-        rewritten(graph, &tiles::Tiles { lanes }, assume_finite).map(|tiled| tidied(&tiled, assume_finite));
-    let distributed = rewritten(
-        tiled.as_ref().unwrap_or(graph),
-        &distribute::Distribute { least_steps: lanes / 2 },
-        assume_finite,
-    );
-    distributed.map(|graph| tidied(&graph, assume_finite)).or(tiled)
+    fn then(before: Option<Graph>, graph: &Graph, rule: &impl Rule, assume_finite: bool) -> Option<Graph> {
+        let after = rewritten(before.as_ref().unwrap_or(graph), rule, assume_finite);
+        after.map(|graph| tidied(&graph, assume_finite)).or(before)
+    }
+    let carried = then(None, graph, &ahead::Ahead, assume_finite);
+    let tiled = then(carried, graph, &tiles::Tiles { lanes }, assume_finite);
+    then(tiled, graph, &distribute::Distribute { least_steps: lanes / 2 }, assume_finite)
 }
 
 /// The graph with its derivatives' sums in an order that is less work, if there is one.

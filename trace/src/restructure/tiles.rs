@@ -2,7 +2,7 @@
 
 use super::LoopRule;
 use crate::batch::{can_run_in_lanes, in_lanes};
-use crate::graph::{Binary, Builder, Graph, Id, Loop, LoopBody, Op, Scalar, Type};
+use crate::graph::{Binary, Builder, Graph, Id, Loop, LoopBody, Op, Type};
 
 /// The most elements of a row's values. Larger ones fill vectors by themselves.
 const SMALL: usize = 64;
@@ -38,17 +38,17 @@ impl LoopRule for Tiles {
             .then_some(())
     }
 
-    /// The last tile does the last row again in the lanes that are left over.
+    /// The last tile ends at the last row, and so may do some rows again. Each then reads its rows as one slice.
     fn apply(&self, b: &mut Builder, looped: &Loop, args: &[Id], (): ()) -> Vec<Id> {
         let (rows, size) = (looped.capacity, self.lanes.min(looped.capacity));
         let tiles = rows.div_ceil(size);
         let mut body = LoopBody::new(b);
         let (step, pitch, lanes) = (body.step, body.integer(size as i64), body.iota(size));
         let first = body.binary(Binary::Mul, step, pitch);
+        let latest = body.integer((rows - size) as i64);
+        let first = body.binary(Binary::Min, first, latest);
         let first = body.broadcast(first, &[size]);
-        let (numbers, last) =
-            (body.binary(Binary::Add, first, lanes), body.constant(Scalar::I64(rows as i64 - 1), &[size]));
-        let mut inputs = vec![body.binary(Binary::Min, numbers, last)];
+        let mut inputs = vec![body.binary(Binary::Add, first, lanes)];
         inputs.extend(args[1..].iter().map(|&arg| body.import(b, arg)));
         let batched: Vec<bool> = (0..inputs.len()).map(|number| number == 0).collect();
         let outputs = in_lanes(&mut body, &looped.body, &inputs, &batched, size);
@@ -57,7 +57,9 @@ impl LoopRule for Tiles {
         let results = body.finish(b, trips, tiles, false);
         let joined = |(&output, ty): (&Id, &Type)| {
             let all = b.reshape(results.stack(output), &ty.stacked(tiles * size).shape);
-            b.narrow(all, 0, 0, rows)
+            let (whole, rest) = (rows / size * size, rows % size);
+            let parts = [b.narrow(all, 0, 0, whole), b.narrow(all, 0, tiles * size - rest, rest)];
+            b.concat(&parts, 0)
         };
         let mut results: Vec<Id> = outputs.iter().zip(looped.body.output_types()).map(joined).collect();
         results.push(args[0]);
