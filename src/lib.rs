@@ -22,6 +22,7 @@
 //!
 //! - Arguments and results are [`Tree`]s: tuples, lists and your own structs.
 //! - Branches and loops that run in the compiled code are [`cond`], [`scan`], [`repeat`] and [`while_loop`].
+//! - [`solvers`] finds roots and integrates differential equations.
 //! - For a hot loop, [`compile`](Jit::compile) a [`Kernel`], which runs on your own buffers.
 //! - [`Options`] choose the back end, the threads and the checks; [`cache`] bounds the memory that code takes.
 //! - [`interop`] has the cargo features for other crates' arrays and solvers.
@@ -48,19 +49,25 @@ pub use gradlift_trace::record::{constant, parameter};
 pub use gradlift_trace::sparse::{Pattern, Sparse};
 pub use gradlift_trace::tensor::{
     Index, Indices, Int, Ints, Operand, Padding, Tensor, arange, complex, concat, einsum, eye, full,
-    linspace, ones, random, select, stack, zeros,
+    linspace, ones, random, select, solve_tridiagonal, stack, zeros,
 };
 pub use gradlift_trace::transform::{
-    Function, Loss, Parameters, Wrt, apply, arg, checkpoint, cond, custom_jvp, custom_vjp, for_loop, grad,
-    grad_wrt, hessian, hessian_wrt, hvp, jacfwd, jacfwd_wrt, jacrev, jacrev_wrt, jvp, repeat,
+    Function, Loss, Parameters, Traced, Wrt, apply, arg, checkpoint, cond, custom_jvp, custom_vjp, for_loop,
+    grad, grad_wrt, hessian, hessian_wrt, hvp, jacfwd, jacfwd_wrt, jacrev, jacrev_wrt, jvp, repeat,
     repeat_checkpointed, scan, scan_checkpointed, scan_reverse, sparse_hessian, sparse_jacobian,
-    value_and_grad, value_and_grad_wrt, value_and_jacfwd, value_and_jacrev, vjp, vmap, vmap_axis, while_loop,
+    try_while_loop, value_and_grad, value_and_grad_wrt, value_and_jacfwd, value_and_jacrev, vjp, vmap,
+    vmap_axis, while_loop, with_captures,
 };
 pub use gradlift_trace::tree::Tree;
 pub use jitted::{Jit, jit};
 pub use kernel::{Kernel, Scratch};
 pub use num_complex::Complex;
 pub use options::{Backend, Cancel, Options};
+
+/// Roots, fixed points and differential equations, with their derivatives.
+pub mod solvers {
+    pub use gradlift_solvers::{OdeOptions, custom_root, fixed_point, odeint, root};
+}
 
 /// What most programs need: `use gradlift::prelude::*`.
 pub mod prelude {
@@ -80,7 +87,7 @@ pub mod prelude {
 ///
 /// See also [`Kernel::trace`], [`parameter`] and [`apply`].
 pub mod frontend {
-    pub use gradlift_trace::record::{fail, failure, tagged};
+    pub use gradlift_trace::record::{at_caller, fail, failure, tagged};
 }
 
 /// What the code of `#[derive(Tree)]` and `tensor!` names. It is not part of the API.

@@ -51,6 +51,8 @@ pub enum ErrorKind {
     DiskCache,
     /// Anything else.
     Other,
+    /// A value is outside what a function takes, such as times that do not increase.
+    Value,
 }
 
 /// A place in the caller's program.

@@ -13,6 +13,7 @@ use gradlift_trace::tensor::Tensor;
 use gradlift_trace::tree::Tree;
 
 use super::located;
+use super::report::Blame;
 use super::results::are_small;
 use crate::cache::{Code, Disk, GLOBAL, Key};
 use crate::{Argument, Options, constant};
@@ -30,7 +31,7 @@ pub(crate) struct Program {
     pub threads: usize,
     pub scratch_bytes: usize,
     /// The position of each node of the code that can fail.
-    pub fallible: Vec<Origin>,
+    pub fallible: Vec<Blame>,
     /// For the NaN check: the optimised graph with its own sites, and their positions.
     pub sources: Option<(Graph, Vec<Origin>)>,
     /// The stages before the cache was asked.
@@ -69,13 +70,14 @@ impl Program {
         leaves: Vec<Tensor>,
         start: Instant,
     ) -> Result<(Program, Arc<Code>)> {
-        let Recording { graph, outputs, parameters, origins } = recording;
+        let Recording { graph, outputs, parameters, origins, requirements } = recording;
         let traced = Instant::now();
         let optimised = optimise(&graph, options.assume_finite);
         drop(graph);
         debug_assert_eq!(optimised.verify(), Ok(()));
         let canonical = optimised.canonical();
-        let fallible = canonical.sites.iter().map(|site| origins[site.position() as usize]).collect();
+        let fallible =
+            canonical.sites.iter().map(|&site| Blame::new(site, &origins, &requirements)).collect();
         let sources = options.check_nan.then_some((optimised, origins));
         let key = Key::new(canonical.bytes, options);
         let timings = vec![("trace", traced - start), ("optimise", traced.elapsed())];

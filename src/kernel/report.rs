@@ -1,16 +1,45 @@
 //! Errors for what goes wrong while a program runs.
 
+use std::sync::Arc;
+
 use gradlift_runtime::{DType, Error, ErrorKind, Fault, FaultKind, Origin, Raw, Result, out_of_memory};
 use gradlift_trace::graph::Site;
 use gradlift_trace::interpret::{NanReport, NanSource, find_nan};
 
 use super::Program;
 
-/// The error for a fault, at `origin` if the fault is one operation's.
-fn describe(kind: FaultKind, origin: Option<Origin>) -> Error {
+/// What the fault of one node means, and where it is.
+pub(crate) struct Blame {
+    origin: Origin,
+    site: Site,
+    /// The message, if the node checks a requirement.
+    requirement: Option<Arc<str>>,
+}
+
+impl Blame {
+    pub fn new(site: Site, origins: &[Origin], requirements: &[(u32, Arc<str>)]) -> Blame {
+        let found = requirements.binary_search_by_key(&site.position(), |(position, _)| *position);
+        let requirement = found.ok().map(|number| requirements[number].1.clone());
+        Blame { origin: origins[site.position() as usize], site, requirement }
+    }
+}
+
+fn too_many_steps(max_steps: usize) -> String {
+    format!("the loop's condition still holds after max_steps = {max_steps}")
+}
+
+/// The error for a fault, which may be one node's.
+fn describe(kind: FaultKind, blame: Option<&Blame>) -> Error {
     let (kind, message) = match kind {
         FaultKind::Cancelled => return Error::new(ErrorKind::Cancelled, "the run was cancelled"),
         FaultKind::OutOfMemory { bytes } => return out_of_memory(bytes),
+        FaultKind::Index { .. } if let Some(message) = blame.and_then(|blame| blame.requirement.as_ref()) => {
+            (ErrorKind::Value, message.to_string())
+        }
+        FaultKind::Index { index, len } if blame.is_some_and(|blame| blame.site.is_out_of_steps()) => (
+            ErrorKind::TooManySteps,
+            format!("{}, in row {} of the vmap", too_many_steps(len), index - len as i64),
+        ),
         FaultKind::Index { index, len } => {
             (ErrorKind::Index, format!("index {index} is out of range for an axis of extent {len}"))
         }
@@ -21,12 +50,9 @@ fn describe(kind: FaultKind, origin: Option<Origin>) -> Error {
             (ErrorKind::Index, format!("index {index:?} is not a whole number"))
         }
         FaultKind::DivideByZero => (ErrorKind::DivideByZero, "an integer was divided by zero".to_owned()),
-        FaultKind::TooManySteps { max_steps } => (
-            ErrorKind::TooManySteps,
-            format!("the loop's condition still holds after max_steps = {max_steps}"),
-        ),
+        FaultKind::TooManySteps { max_steps } => (ErrorKind::TooManySteps, too_many_steps(max_steps)),
     };
-    origin.into_iter().fold(Error::new(kind, message), |error, origin| origin.mark(error))
+    blame.into_iter().fold(Error::new(kind, message), |error, blame| blame.origin.mark(error))
 }
 
 /// # Safety
@@ -46,7 +72,7 @@ impl Program {
     #[cold]
     #[inline(never)]
     pub(super) fn explain(&self, fault: Fault) -> Error {
-        describe(fault.kind, self.fallible.get(fault.site as usize).copied())
+        describe(fault.kind, self.fallible.get(fault.site as usize))
     }
 
     /// Finds where a NaN or an infinity in the outputs came from, if there is one.
@@ -64,7 +90,7 @@ impl Program {
         let (_, report) = graph
             .nesting()
             .with_stack(|| find_nan(graph, inputs, &self.options.cancel.0))
-            .map_err(|fault| describe(fault.kind, Some(origin(Site(fault.site)))))?;
+            .map_err(|fault| describe(fault.kind, Some(&Blame::new(Site(fault.site), origins, &[]))))?;
         let Some(NanReport { output, element, source }) = report else {
             let message = format!(
                 "result {bad} is not finite, but is in the interpreter: a sum or a product overflows in one order \

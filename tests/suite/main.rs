@@ -11,3 +11,4 @@ mod interop;
 mod laws;
 mod manual;
 mod slopes;
+mod solvers;

@@ -142,6 +142,14 @@ impl Arguments {
         self.integers(name)?.into_iter().map(|number| self.to_count(name, number)).collect()
     }
 
+    /// A real number that is known while tracing.
+    pub fn number(&self, name: &'static str) -> Result<f64> {
+        match known::of(self.get(name)) {
+            Some(array) if array.shape().is_empty() && array.dtype() != DType::Bool => Ok(array.item()?),
+            _ => Err(self.wrong(name, "a number that is known while tracing")),
+        }
+    }
+
     /// The argument `axis`, or `default`.
     pub fn axis(&self, default: i64) -> Result<i64> {
         Ok(self.optional("axis", Self::integer)?.unwrap_or(default))

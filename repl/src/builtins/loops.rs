@@ -30,6 +30,12 @@ pub const LOOPS: &[Builtin] = &[
         while_loop,
     ),
     traced(
+        "try_while_loop(test, f, init, max_steps)",
+        "As while_loop, but it stops after max_steps without an error. Gives the last value, and whether test failed by then.",
+        ["try_while_loop(|x| x < 100, |x| 2 * x, 1, 3)", "(8, false)"],
+        try_while_loop,
+    ),
+    traced(
         "print(x, label)",
         "x, which writes a line to standard error each time that it is computed. If nothing uses it, nothing is written.",
         [r#"repeat(3, |x| 2 * print(x, "x"), 1)"#, "8"],
@@ -57,14 +63,22 @@ fn repeat(call: &Call) -> Result<Value> {
     tree::rebuild(call.get("init"), last)
 }
 
+fn test(call: &Call, carry: Vec<Tensor>) -> Tensor {
+    let body = || call.evaluator.tensor(&call.apply("test", [tree::rebuild(call.get("init"), carry)?])?);
+    call.evaluator.body(body).unwrap_or_else(|| gradlift::constant(false))
+}
+
 fn while_loop(call: &Call) -> Result<Value> {
-    let test = |carry: Vec<Tensor>| {
-        let body = || call.evaluator.tensor(&call.apply("test", [tree::rebuild(call.get("init"), carry)?])?);
-        call.evaluator.body(body).unwrap_or_else(|| gradlift::constant(false))
-    };
-    let max_steps = call.optional("max_steps", Arguments::count)?;
-    let last = gradlift::while_loop(test, |carry| step(call, carry), call.tree("init")?, max_steps);
+    let (max_steps, init) = (call.optional("max_steps", Arguments::count)?, call.tree("init")?);
+    let last = gradlift::while_loop(|carry| test(call, carry), |carry| step(call, carry), init, max_steps);
     tree::rebuild(call.get("init"), last)
+}
+
+fn try_while_loop(call: &Call) -> Result<Value> {
+    let (max_steps, init) = (call.count("max_steps")?, call.tree("init")?);
+    let (last, ended) =
+        gradlift::try_while_loop(|carry| test(call, carry), |carry| step(call, carry), init, max_steps);
+    Value::tuple(vec![tree::rebuild(call.get("init"), last)?, ended.into()])
 }
 
 fn scan(call: &Call) -> Result<Value> {

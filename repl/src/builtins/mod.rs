@@ -10,6 +10,7 @@ mod loops;
 mod plotting;
 mod reductions;
 mod shapes;
+mod solvers;
 mod sparse;
 
 pub use arguments::{Arguments, Call};
@@ -39,7 +40,7 @@ pub enum Run {
     Effect(fn(&Machine, &Arguments) -> Result<Value>),
 }
 
-pub const GROUPS: [(&str, &[Builtin]); 12] = [
+pub const GROUPS: [(&str, &[Builtin]); 13] = [
     ("elementwise", elementwise::ELEMENTWISE),
     ("types", elementwise::TYPES),
     ("reductions", reductions::REDUCTIONS),
@@ -50,6 +51,7 @@ pub const GROUPS: [(&str, &[Builtin]); 12] = [
     ("random", shapes::RANDOM),
     ("derivatives", derivatives::DERIVATIVES),
     ("loops", loops::LOOPS),
+    ("solvers", solvers::SOLVERS),
     ("files", files::FILES),
     ("fit and plot", &[fitting::MINIMIZE, plotting::PLOT, sparse::SPY]),
 ];

@@ -63,6 +63,7 @@ case_files!(
     programs,
     robotics,
     siblings,
+    solvers,
     sparse,
     sparse_siblings,
     touch,

@@ -1,5 +1,6 @@
 //! The descriptor of each routine: its types, its algebra, its workspace, its evaluation and its symbol.
 
+use crate::banded;
 use crate::call::Operands;
 use crate::convolve::{Convolution, Unknown};
 use crate::cpu::Cpu;
@@ -64,6 +65,14 @@ pub enum Linalg {
         /// Whether it is `aᵀ x = b`.
         transposed: bool,
     },
+    /// `(band: [w, n], b: [n, k])`: the `x` with `a x = b`, where `band[d, i]` is `a[i, i + d - below]`, by elimination with
+    /// partial pivoting. Elements of `band` that lie outside `a` are not read. A zero or NaN pivot makes all of `x` NaN.
+    SolveBanded {
+        /// The number of diagonals below the main one.
+        below: u32,
+        /// Whether it is `aᵀ x = b`.
+        transposed: bool,
+    },
     /// `(heading: [1, bytes], shape: [1, rank], elements: [count, parts])`: zero, as `[1, 1]`. It writes the heading, which
     /// is UTF-8, and the elements in that shape as a line to standard error. An element has one part or two.
     Print(Printed),
@@ -95,6 +104,8 @@ impl Linalg {
             Linalg::Convolve(Convolution { unknown: Unknown::Output, .. }) => "conv2d",
             Linalg::Convolve(Convolution { unknown: Unknown::Image, .. }) => "conv2d_image_cotangent",
             Linalg::Convolve(Convolution { unknown: Unknown::Filter, .. }) => "conv2d_filter_cotangent",
+            Linalg::SolveBanded { transposed: false, .. } => "solve_banded",
+            Linalg::SolveBanded { transposed: true, .. } => "solve_banded_transposed",
             Linalg::SparseSolve { transposed: false } => "sparse_solve",
             Linalg::SparseSolve { transposed: true } => "sparse_solve_transposed",
             Linalg::Print(_) => "print",
@@ -134,6 +145,9 @@ impl Linalg {
             }
             (Linalg::Convolve(form), &[first, second]) => form.result(first, second),
             (Linalg::Print(_), &[&[1, _], &[1, _], &[_, 1 | 2]]) => Some(vec![1, 1]),
+            (Linalg::SolveBanded { below, .. }, &[&[w, m], &[n, k]]) => {
+                (m == n && (below as usize) < w).then(|| vec![n, k])
+            }
             (Linalg::SparseSolve { .. }, &[structure, &[entries, 1], &[n, k]]) => {
                 (structure == [1, entries.checked_mul(2)?.checked_add(n)?]).then(|| vec![n, k])
             }
@@ -150,6 +164,7 @@ impl Linalg {
             | Linalg::SolveTriangular { .. }
             | Linalg::CholeskyTangent { .. } => operand > 0,
             Linalg::Lstsq { .. } | Linalg::SparseSolve { .. } => operand == 2,
+            Linalg::SolveBanded { .. } => operand == 1,
             Linalg::Convolve(_) => true,
             Linalg::Print(_) => false,
         }
@@ -159,7 +174,7 @@ impl Linalg {
     /// solve does its right-hand sides. A batch that only this operand has can join that axis.
     pub fn free_axis(self, operand: usize) -> Option<[usize; 2]> {
         match (self, operand) {
-            (Linalg::Solve { .. } | Linalg::SolveTriangular { .. }, 1)
+            (Linalg::Solve { .. } | Linalg::SolveTriangular { .. } | Linalg::SolveBanded { .. }, 1)
             | (Linalg::Lstsq { .. } | Linalg::SparseSolve { .. }, 2) => Some([1, 1]),
             (Linalg::Convolve(form), _) => Some(match (form.unknown, operand) {
                 (Unknown::Output | Unknown::Image, 0) => [0, 0],
@@ -182,6 +197,7 @@ impl Linalg {
             Linalg::CholeskyTangent { transposed: true } | Linalg::Orthogonal { .. } => 0,
             Linalg::Lstsq { .. } => least_squares::workspace(operands[1][0], operands[1][1]),
             Linalg::Convolve(form) => form.workspace(operands[0], operands[1]),
+            Linalg::SolveBanded { .. } => n.saturating_mul(operands[0][0]),
             Linalg::SparseSolve { .. } | Linalg::Print(_) => 0,
         }
     }
@@ -216,6 +232,9 @@ impl Linalg {
             Linalg::Orthogonal { single } => least_squares::factorise(cpu, first(), single, out),
             Linalg::Lstsq { transposed } => least_squares::solve(cpu, args, transposed, out, workspace),
             Linalg::Convolve(form) => form.evaluate(whole, args, out, workspace),
+            Linalg::SolveBanded { below, transposed } => {
+                banded::solve(cpu, args, below as usize, transposed, out, workspace)
+            }
             Linalg::SparseSolve { transposed } => sparse::solve(args, transposed, out),
             Linalg::Print(kind) => print::line(kind, args, out),
         }
@@ -239,6 +258,7 @@ impl Linalg {
     pub(crate) fn symbol(self) -> [usize; SYMBOL_WORDS] {
         let words: &[usize] = match self {
             Linalg::Lu => &[0],
+            Linalg::SolveBanded { below, transposed } => &[40, below as usize, transposed.into()],
             Linalg::Solve { transposed } => &[1, transposed.into()],
             Linalg::Det => &[2],
             Linalg::LogDet => &[3],
@@ -265,6 +285,7 @@ impl Linalg {
         let flag = |word: usize| symbol[word] == 1;
         match symbol[0] {
             0 => Linalg::Lu,
+            40 => Linalg::SolveBanded { below: symbol[1] as u32, transposed: flag(2) },
             1 => Linalg::Solve { transposed: flag(1) },
             2 => Linalg::Det,
             3 => Linalg::LogDet,

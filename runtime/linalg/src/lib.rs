@@ -6,6 +6,7 @@
 //! [`Plan`] adds the shapes. A kernel writes out [`Plan::record`] and calls the [`entry_point`]; the reference interpreter calls
 //! the safe [`evaluate`].
 
+mod banded;
 mod call;
 mod convolve;
 mod cpu;

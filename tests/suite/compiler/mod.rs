@@ -7,3 +7,5 @@ mod lanes;
 mod regressions;
 mod rows;
 mod widths;
+
+pub use widths::lanes;

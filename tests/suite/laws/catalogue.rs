@@ -1,8 +1,8 @@
 //! Every differentiable op, as a function of a matrix of at least three rows and two columns of numbers
 //! between 0.1 and 0.9.
 
-use gradlift::apply;
 use gradlift::prelude::*;
+use gradlift::{apply, solvers};
 
 /// A name and a function.
 pub type Op = (&'static str, fn(Tensor) -> Tensor);
@@ -47,6 +47,13 @@ fn first_is_larger(x: Tensor) -> Tensor {
 
 fn recurrence(carry: Tensor, row: Tensor) -> (Tensor, Tensor) {
     ((carry * row).sin() + row, carry * carry.sum().cos())
+}
+
+/// An equation whose solution is a quadratic, so that it does not depend on the steps that are taken.
+fn short_solve(x: Tensor, stiff: bool) -> Tensor {
+    let slope = |(_, speed): (Tensor, Tensor), _| (speed * x.at((1, 0)), x.at((1, 1)).sin());
+    let options = solvers::OdeOptions::new().stiff(stiff).max_steps(20);
+    solvers::odeint(slope, (x.at((0, 0)), x.at((0, 1))), x.at((..3, 1)).cumsum(0), options).0
 }
 
 pub static OPS: &[Op] = &[
@@ -179,6 +186,23 @@ pub static OPS: &[Op] = &[
         let step = |(total, y): (Tensor, Tensor)| (total + x.at((0, 0)), (y * x + total).sin());
         while_loop(|(total, _)| total.lt(1.0), step, (x.at((1, 0)), x), 12).1
     }),
+    ("try_while_loop", |x| gradlift::try_while_loop(|y: Tensor| y.sum().lt(1e9), |y| (y * x).cos(), x, 3).0),
+    ("require", |x| x.require(x.gt(-9), "the catalogue's numbers are positive").sin()),
+    ("solve_tridiagonal", |x| {
+        let column = x.at((.., 0));
+        gradlift::solve_tridiagonal(
+            column.at(1..) + 3.0,
+            x.at((.., 1)) + 2.0,
+            column.at(..-1) - 3.0,
+            other(x),
+        )
+    }),
+    ("root", |x| solvers::root(|y: Tensor| y + 0.3 * (y.flip(0) * x.at(1)).sin() - x.at(0), x.at(2))),
+    ("fixed_point", |x| {
+        solvers::fixed_point(|y: Tensor| 0.3 * (y * x.at((0, 0))).cos() + x.at((1, 1)), x.at((2, 0)))
+    }),
+    ("odeint", |x| short_solve(x, false)),
+    ("stiff odeint", |x| short_solve(x, true)),
     ("checkpoint", |x| {
         apply::checkpoint(|y: Tensor| apply::checkpoint(|y: Tensor| y.tanh() * x, y.exp()).sin(), x * x)
     }),

@@ -194,7 +194,7 @@ fn called(b: &mut Builder, call: &Call, args: &[Value], size: usize) -> Vec<Valu
         Rule::Builtin(builtin) => Rule::Builtin(*builtin),
         Rule::Jvp { args, tangent } => Rule::Jvp {
             args: *args,
-            tangent: map(tangent, &[&operands[..], &operands[..*args]].concat(), &mut rows),
+            tangent: map(tangent, &[&operands[..], &batched, &operands[..*args]].concat(), &mut rows),
         },
         Rule::Vjp { args, forward, backward } => {
             let mut known = operands.clone();

@@ -82,7 +82,16 @@ impl Lanes {
     }
 
     fn branch(self, b: &mut Builder, cond: &Cond, args: &[Value], active: Id) -> Vec<Id> {
-        let taken = args[0].rows(b, self.size);
+        if !args[0].batched {
+            let [then, otherwise] = [&cond.then, &cond.otherwise].map(|side| {
+                let mut body = Body::new(b);
+                let (inputs, active) = (imported(&mut body, b, &args[1..]), body.import(b, active));
+                let outputs = self.rows(&mut body, side, &inputs, active);
+                body.close(&outputs)
+            });
+            return b.cond(args[0].id, &[], then, otherwise);
+        }
+        let taken = args[0].id;
         let untaken = b.unary(Unary::Not, taken);
         let [then, otherwise] = [(&cond.then, taken), (&cond.otherwise, untaken)].map(|(side, chosen)| {
             let active = b.binary(Binary::And, active, chosen);

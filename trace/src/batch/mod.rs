@@ -4,6 +4,7 @@
 
 mod control;
 mod lanes;
+mod overrun;
 mod rows;
 mod rules;
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use hashbrown::HashMap;
 
 use super::Value;
+use super::overrun::naming_row;
 use crate::graph::{Body, Builder, Elem, Graph, Id, Op, Type};
 
 /// The nodes of a graph that have been run row by row.
@@ -43,7 +44,7 @@ impl<'a> Rows<'a> {
             let values = if member == id { args } else { &self.spare[&member] };
             let inputs: Vec<Id> = node.args.iter().zip(values).map(operand).collect();
             body.site = node.site;
-            results.insert(member, body.several(node.op.clone(), &inputs));
+            results.insert(member, naming_row(&mut body, &node.op, &inputs, step));
         }
         if graph.has_spare_rows(id) {
             self.spare.insert(id, args.to_vec());

@@ -34,9 +34,9 @@ pub(super) fn jvp(
     args: &[Dual],
 ) -> Result<Vec<Dual>> {
     check_captures(b, &call.body, covered, args)?;
-    refuse_unless(b, is_linear(rule, args.len()), Obstacle::NotLinear)?;
+    refuse_unless(b, is_linear(rule, args.len() + call.body.outputs().len()), Obstacle::NotLinear)?;
     let results = b.several(Op::Call(call.clone()), &values(args));
-    let mut inputs: Vec<Dual> = args.iter().map(|arg| Dual::constant(arg.value)).collect();
+    let mut inputs: Vec<Dual> = values(args).iter().chain(&results).copied().map(Dual::constant).collect();
     inputs.extend(args[..covered].iter().map(|&arg| Dual { value: b.zero(b.ty(arg.value).clone()), ..arg }));
     let tangents = forward(b, mode, rule, &inputs)?;
     Ok(results.into_iter().zip(tangents).map(|(value, dual)| Dual { value, ..dual }).collect())

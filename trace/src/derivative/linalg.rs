@@ -5,6 +5,7 @@
 
 use gradlift_runtime::linalg::{Convolution, Unknown};
 
+use super::banded::band_product;
 use super::formula::{Known, Tangent};
 use super::masked::Masked;
 use super::transpose::Sweep;
@@ -54,6 +55,9 @@ pub(super) fn tangent<'a>(kind: Linalg, args: &[Pair<'a>], y: Known<'a>) -> Tang
         Linalg::Orthogonal { .. } | Linalg::Print(_) => da.absent(),
         Linalg::Lstsq { transposed } => least_squares(transposed, args, y),
         Linalg::Convolve(_) => apply(kind, &known, 0, da) + again(db),
+        Linalg::SolveBanded { below, transposed } => {
+            again(db - band_product(a, da, below as usize, transposed, y))
+        }
         Linalg::SparseSolve { transposed } => again(db - sparse_product(a, args[1].1, transposed, y)),
     }
 }
@@ -69,6 +73,7 @@ fn transposed(kind: Linalg, operand: usize, shape: &[usize]) -> (Linalg, usize) 
         Linalg::CholeskyTangent { transposed } => Linalg::CholeskyTangent { transposed: !transposed },
         Linalg::Lstsq { transposed } => Linalg::Lstsq { transposed: !transposed },
         Linalg::SparseSolve { transposed } => Linalg::SparseSolve { transposed: !transposed },
+        Linalg::SolveBanded { below, transposed } => Linalg::SolveBanded { below, transposed: !transposed },
         // Mixed derivatives of the determinant are symmetric.
         Linalg::Cofactor => kind,
         Linalg::Lu

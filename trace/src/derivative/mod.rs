@@ -10,6 +10,7 @@
 
 mod accumulator;
 mod address;
+mod banded;
 mod builtin;
 mod choice;
 mod custom;

@@ -151,7 +151,7 @@ impl Builder {
         self.several(Op::Call(Arc::new(Call { body: body.graph, rule: Rule::Checkpoint })), &operands)
     }
 
-    /// The results of `body` on `args`. `tangent` takes `(arg.., tangent of each arg..)` and gives the
+    /// The results of `body` on `args`. `tangent` takes `(arg.., result.., tangent of each arg..)` and gives the
     /// tangent of each result. Tangents have the types of their values; those that are not floats are
     /// ignored.
     pub fn custom_jvp(&mut self, args: &[Id], body: Closure, tangent: Closure) -> Vec<Id> {

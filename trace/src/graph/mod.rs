@@ -70,7 +70,7 @@ pub struct Site(pub u32);
 impl Site {
     /// The site of a node that the user wrote at this numbered position.
     pub fn at(position: u32) -> Site {
-        Site(position << 1)
+        Site(position << 2)
     }
 
     /// The site of the nodes that differentiate this one.
@@ -78,9 +78,20 @@ impl Site {
         Site(self.0 | 1)
     }
 
+    /// The site of the index that fails in place of this loop, when a row of a batch runs out of steps. The axis has an
+    /// element for each step, and the index is past its end by the number of the row.
+    pub fn out_of_steps(self) -> Site {
+        Site(self.0 | 2)
+    }
+
+    /// Whether it is [such a site](Site::out_of_steps).
+    pub fn is_out_of_steps(self) -> bool {
+        self.0 & 2 == 2
+    }
+
     /// The number of the position.
     pub fn position(self) -> u32 {
-        self.0 >> 1
+        self.0 >> 2
     }
 
     /// Whether differentiation made the node.

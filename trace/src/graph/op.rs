@@ -204,7 +204,7 @@ pub enum Rule {
     Jvp {
         /// The number of operands that the rule covers.
         args: usize,
-        /// From `(operand.., tangent of each covered operand..)` to the tangent of each result.
+        /// From `(operand.., result.., tangent of each covered operand..)` to the tangent of each result.
         tangent: Graph,
     },
     /// A rule for reverse mode.

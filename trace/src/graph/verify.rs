@@ -171,7 +171,7 @@ fn calls(call: &Call, operands: &[&Type]) -> bool {
             Rule::Checkpoint => true,
             Rule::Builtin(_) => !results.is_empty() && operands.windows(2).all(|pair| pair[0] == pair[1]),
             Rule::Jvp { args, tangent } => operands.get(..*args).is_some_and(|covered| {
-                tangent.takes(&[operands, covered].concat()) && tangent.returns() == results
+                tangent.takes(&[operands, &results, covered].concat()) && tangent.returns() == results
             }),
             Rule::Vjp { args, forward, backward } => {
                 let outputs = forward.returns();

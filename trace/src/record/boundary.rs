@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
+use std::sync::Arc;
 
 use gradlift_runtime::{Array, DType, Origin, Result, bits, headroom};
 
+use super::position::Positions;
 use super::{CURRENT, Trace, Value, build, check_size, op, pinned_at};
 use crate::graph::{Builder, Elem, Graph, Id, Scalar, Shape, Type};
 use crate::tensor::Tensor;
@@ -83,6 +85,8 @@ pub struct Recording {
     pub parameters: Vec<Array>,
     /// The position that each site's number stands for.
     pub origins: Vec<Origin>,
+    /// The numbers whose faults are broken requirements, in order, with their messages.
+    pub requirements: Vec<(u32, Arc<str>)>,
 }
 
 /// Traces `f` on a tensor of each of these types. The handles in its result are stale.
@@ -116,7 +120,8 @@ pub fn record<R: Tree>(
     let (result, packed) = outcome.unwrap_or_else(|panic| resume_unwind(panic));
     let (nodes, outputs) = packed?;
     let graph = trace.scopes.swap_remove(0).builder.finish(&nodes);
-    Ok((result, Recording { graph, outputs, parameters: trace.parameters, origins: trace.positions.origins }))
+    let Positions { origins, requirements, .. } = trace.positions;
+    Ok((result, Recording { graph, outputs, parameters: trace.parameters, origins, requirements }))
 }
 
 /// Declares an input and gives its parts.

@@ -13,8 +13,8 @@ mod stray;
 
 pub use boundary::{Recording, TensorType, constant, parameter, record};
 pub(crate) use limits::check_size;
-pub use position::tagged;
 pub(crate) use position::{Pin, pinned, pinned_at};
+pub use position::{at_caller, tagged};
 pub(crate) use scope::{Body, body, input, inputs_like, results};
 
 use std::cell::RefCell;
@@ -170,6 +170,11 @@ impl Trace {
     /// An error from another thread comes first, since what that thread was told may have caused this one's.
     fn failure(&self) -> Option<Error> {
         self.mailbox.error().or_else(|| self.error.clone())
+    }
+
+    /// A number that no other trace of this process has.
+    pub fn serial(&self) -> u64 {
+        self.scopes[0].serial
     }
 
     /// The builder of the innermost scope.

@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::panic::Location;
+use std::sync::Arc;
 
 use gradlift_runtime::{Error, ErrorKind, Origin};
 use hashbrown::HashMap;
@@ -37,6 +38,8 @@ pub fn tagged<T>(tag: u32, f: impl FnOnce() -> T) -> T {
 #[derive(Default)]
 pub(super) struct Positions {
     pub origins: Vec<Origin>,
+    /// The positions that stand for a [requirement](crate::tensor::Tensor::require), with its message.
+    pub requirements: Vec<(u32, Arc<str>)>,
     /// The number of each origin, by its address or tag and by which of the two that is.
     numbers: HashMap<(usize, bool), u32>,
     pin: Pin,
@@ -61,6 +64,16 @@ impl Positions {
 }
 
 impl Trace {
+    /// Moves the builder to a site of its own at the same place, whose fault has this message.
+    pub fn begin_requirement(&mut self, message: &str) {
+        let here = self.builder().site.position();
+        let Positions { origins, requirements, .. } = &mut self.positions;
+        let position = origins.len() as u32;
+        origins.push(origins[here as usize]);
+        requirements.push((position, message.into()));
+        self.builder().site = Site::at(position);
+    }
+
     /// A failure to differentiate, at the position of the node at fault.
     pub fn explain(&self, error: DerivativeError) -> Error {
         let origin = self.positions.origins[error.site.position() as usize];
@@ -97,4 +110,11 @@ pub(crate) fn pinned_at<T>(place: Place, f: impl FnOnce(Pin) -> T) -> T {
 #[track_caller]
 pub(crate) fn pinned<T>(f: impl FnOnce(Pin) -> T) -> T {
     pinned_at(Location::caller(), f)
+}
+
+/// Runs `f` with the caller's file and line as the position of every operation in it, for a library function that is
+/// marked `#[track_caller]`. Operations that were [traced](crate::transform::with_captures) before keep their own.
+#[track_caller]
+pub fn at_caller<T>(f: impl FnOnce() -> T) -> T {
+    pinned(|_| f())
 }

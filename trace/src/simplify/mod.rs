@@ -98,19 +98,19 @@ pub(crate) fn simplify(b: &mut Builder, op: &Op, args: &[Id], ty: &Type) -> Opti
             _ => (!ty.elem.is_float()).then_some(args[0]),
         },
         Op::Barrier => {
-            // A constant need not wait for anything, but it is printed like any other value.
-            let prints = || args[1..].iter().any(|&after| is_print(b, after));
-            (b.is_zero(args[0]) || b.uniform(args[0]).is_some() && !prints()).then_some(args[0])
+            // A constant need not wait for anything, but it is printed and checked like any other value.
+            let shows = || args[1..].iter().any(|&after| is_seen(b, after));
+            (b.is_zero(args[0]) || b.uniform(args[0]).is_some() && !shows()).then_some(args[0])
         }
     }
 }
 
-/// Whether `id` is the result of a print, however it was moved.
-fn is_print(b: &Builder, mut id: Id) -> bool {
+/// Whether `id` is the result of a print or a check, however it was moved.
+fn is_seen(b: &Builder, mut id: Id) -> bool {
     while let Op::Reshape | Op::Permute(_) | Op::Broadcast | Op::Slice(_) = b.node(id).op {
         id = b.node(id).args[0];
     }
-    matches!(b.node(id).op, Op::Linalg(Linalg::Print(_)))
+    matches!(b.node(id).op, Op::Linalg(Linalg::Print(_)) | Op::Index { .. })
 }
 
 fn elementwise(b: &mut Builder, op: &Op, args: &[Id], ty: &Type) -> Option<Id> {

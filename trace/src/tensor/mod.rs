@@ -1,6 +1,7 @@
 //! [`Tensor`] and every function of tensors, each checked and then composed from the graph's primitives.
 
 mod arithmetic;
+mod banded;
 mod complex;
 mod dims;
 mod einsum;
@@ -15,10 +16,12 @@ mod operand;
 mod print;
 pub mod random;
 mod reduce;
+mod require;
 mod rotation;
 mod selection;
 mod sparse;
 
+pub use banded::solve_tridiagonal;
 pub use complex::complex;
 pub use dims::{Int, Ints};
 pub use einsum::einsum;

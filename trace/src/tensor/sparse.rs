@@ -3,6 +3,7 @@
 use gradlift_runtime::linalg::sparse_structure;
 use gradlift_runtime::{DType, Result};
 
+use super::banded::Band;
 use super::dims::broadcast_shapes;
 use super::linalg::solution;
 use super::operand::{Domain, check_same_precision};
@@ -65,8 +66,8 @@ impl Sparse {
     /// The `x` with `self x = b`, for a real square matrix, where `b` is a vector, a matrix or a batch of matrices.
     ///
     /// It is an LU factorisation with partial pivoting, whose columns are ordered while tracing. A singular matrix gives
-    /// NaN or infinities, not an error. The kernel allocates the factors, and a thread keeps its last ones for
-    /// further solves with the same matrix, such as those of a derivative.
+    /// NaN or infinities, not an error. Unless the entries lie in a narrow band, the kernel allocates the factors, and a
+    /// thread keeps its last ones for further solves with the same matrix, such as those of a derivative.
     #[track_caller]
     pub fn solve(&self, b: Tensor) -> Tensor {
         compose(|| {
@@ -89,15 +90,23 @@ impl Sparse {
                     "cannot solve a system of sparse {a} for {right}: the leading axes do not broadcast"
                 );
             };
-            let Some(structure) = sparse_structure(self.pattern.column_starts(), self.pattern.rows()) else {
-                refuse!(OutOfMemory, "out of memory: cannot order the columns of sparse {a}");
+            let (sides, values) = (
+                b.reshaped(&sides).broadcast_to([&batch[..], &[n, k]].concat()),
+                self.values.cast(DType::F64),
+            );
+            let x = if let Some(band) = Band::of(&self.pattern, values) {
+                band.solve(sides)
+            } else {
+                let Some(structure) = sparse_structure(self.pattern.column_starts(), self.pattern.rows())
+                else {
+                    refuse!(OutOfMemory, "out of memory: cannot order the columns of sparse {a}");
+                };
+                let (kind, structure) =
+                    (Linalg::SparseSolve { transposed: false }, constant(structure).unsqueeze(0));
+                sides.by_parts(|part| {
+                    part.in_double(|part| solution(kind, [structure, values.unsqueeze(-1), part]))
+                })
             };
-            let (structure, values) =
-                (constant(structure).unsqueeze(0), self.values.cast(DType::F64).unsqueeze(-1));
-            let x = b.reshaped(&sides).broadcast_to([&batch[..], &[n, k]].concat()).by_parts(|part| {
-                let kind = Linalg::SparseSolve { transposed: false };
-                part.in_double(|part| solution(kind, [structure, values, part]))
-            });
             Ok(if right.rank() == 1 { x.squeeze(-1) } else { x })
         })
     }

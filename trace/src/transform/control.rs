@@ -5,7 +5,8 @@ use gradlift_runtime::{DType, Result};
 use super::{apply, check_alike, types_of};
 use crate::graph::{Id, Loop, Shape};
 use crate::record::{
-    Body, Pin, TensorType, Trace, body, check_size, input, inputs_like, pinned, refuse, reported, results,
+    Body, Pin, TensorType, Trace, body, check_size, constant, input, inputs_like, pinned, refuse, reported,
+    results,
 };
 use crate::tensor::{Tensor, concat};
 use crate::touch;
@@ -101,7 +102,8 @@ pub fn for_loop<C: Tree>(count: usize, f: impl FnOnce(Tensor, C) -> C, init: C) 
 /// `f` applied to the carry for as long as `test` of it, a scalar `bool`, holds.
 ///
 /// `max_steps` is a number or `None`. Reverse mode needs a number, and reserves memory for that many steps,
-/// though time follows the steps taken. Running past it is an error.
+/// though time follows the steps taken. Running past it is an error, which under `vmap` names the row. To go on
+/// instead, use [`try_while_loop`].
 #[track_caller]
 pub fn while_loop<C: Tree>(
     mut test: impl FnMut(C) -> Tensor,
@@ -119,6 +121,30 @@ pub fn while_loop<C: Tree>(
         let ((_, last), ()) =
             looped(trips, guarded(init), |_, (_, carry)| (guarded(outside.run(|| f(carry))), ()));
         last
+    })
+}
+
+/// As [`while_loop`], but it stops after `max_steps` without an error.
+///
+/// Gives the last carry, and a scalar `bool` that is false if `test` of it still holds.
+#[track_caller]
+pub fn try_while_loop<C: Tree>(
+    mut test: impl FnMut(C) -> Tensor,
+    f: impl FnOnce(C) -> C,
+    init: C,
+    max_steps: usize,
+) -> (C, Tensor) {
+    pinned(|outside| {
+        let most = i64::try_from(max_steps).unwrap_or(i64::MAX);
+        let mut guarded = |steps: Tensor, carry: C| {
+            let holds = outside.run(|| test(copied(&carry)));
+            reported(check_condition("a loop", holds));
+            (holds & steps.lt(most), holds, carry)
+        };
+        let first = guarded(constant(0i64), init);
+        let step = |step: Tensor, (_, _, carry)| (guarded(step + 1, outside.run(|| f(carry))), ());
+        let ((_, holds, last), ()) = looped(Trips::Guarded(Some(max_steps)), first, step);
+        (last, !holds)
     })
 }
 

@@ -23,14 +23,28 @@ pub fn checkpoint<X: Tree, Y: Tree>(f: impl FnOnce(X) -> Y, x: X) -> Y {
 /// `f(x)`, whose tangent is `rule(x, dx)` in both modes. The rule must be linear in `dx`.
 #[track_caller]
 pub fn custom_jvp<X: Tree, Y: Tree>(f: impl FnOnce(X) -> Y, rule: impl FnOnce(X, X) -> Y, x: X) -> Y {
+    custom_jvp_with_result(f, |x, _, dx| rule(x, dx), x)
+}
+
+/// `y = f(x)`, whose tangent is `rule(x, y, dx)` in both modes. The rule must be linear in `dx`.
+///
+/// Higher derivatives apply the rule to `y` again, so `f` itself is never differentiated. For `f` to depend on captured
+/// tensors, make them part of `x`: see [`with_captures`](super::with_captures).
+#[track_caller]
+pub fn custom_jvp_with_result<X: Tree, Y: Tree>(
+    f: impl FnOnce(X) -> Y,
+    rule: impl FnOnce(X, Y, X) -> Y,
+    x: X,
+) -> Y {
     pinned(|outside| {
         let (y, value) = body(|| {
             let x = inputs_like(&x);
             outside.run(|| f(x))
         });
+        let types = value.as_ref().map_or(&[][..], |value| &value.types);
         let (dy, tangent) = body(|| {
-            let (x, dx) = (inputs_like(&x), inputs_like(&x));
-            promoted(&outside.run(|| rule(x, dx)), &y)
+            let (x, result, dx) = (inputs_like(&x), filled(&y, types.iter().map(input)), inputs_like(&x));
+            promoted(&outside.run(|| rule(x, result, dx)), &y)
         });
         let bodies = value.and_then(|value| {
             let tangent = tangent?;

@@ -1,6 +1,7 @@
 //! Transforms and control flow: each traces a closure into a body, and hands that to the graph's own transforms.
 
 mod batch;
+mod captures;
 mod control;
 mod custom;
 mod differentiate;
@@ -9,8 +10,10 @@ mod jacobian;
 mod lift;
 mod sparse;
 
+pub use captures::{Traced, with_captures};
 pub use control::{
-    cond, for_loop, repeat, repeat_checkpointed, scan, scan_checkpointed, scan_reverse, while_loop,
+    cond, for_loop, repeat, repeat_checkpointed, scan, scan_checkpointed, scan_reverse, try_while_loop,
+    while_loop,
 };
 pub use differentiate::{Loss, hvp, jvp, vjp};
 pub use function::{Function, Parameters, Wrt, arg};
@@ -25,7 +28,7 @@ pub use lift::{
 /// They call each closure once and keep none, so it may be `FnOnce`, and need not be `Send` or `Sync`.
 pub mod apply {
     pub use super::batch::vmap;
-    pub use super::custom::{checkpoint, custom_jvp, custom_vjp};
+    pub use super::custom::{checkpoint, custom_jvp, custom_jvp_with_result, custom_vjp};
     pub use super::differentiate::value_and_grad;
     pub use super::jacobian::{hessian, jacfwd, jacrev, value_and_jacfwd, value_and_jacrev};
     pub use super::sparse::{sparse_hessian, sparse_jacobian};

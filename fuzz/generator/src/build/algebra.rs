@@ -1,6 +1,7 @@
 //! Products, factorisations and images.
 
-use gradlift::{Padding, Sparse, concat, einsum, eye};
+use gradlift::solvers::{OdeOptions, fixed_point, odeint, root};
+use gradlift::{Padding, Sparse, Tensor, arange, concat, einsum, eye};
 
 use super::{Site, Value};
 
@@ -50,6 +51,9 @@ impl Site<'_> {
         if self.dice.one_in(6) {
             return self.sparse_solve(x);
         }
+        if self.dice.one_in(8) {
+            return self.iterated_solve(x);
+        }
         let x = self.inexact(x);
         let n = self.tracer.program.extent(&mut self.dice).min(self.room().isqrt() / 2).min(18);
         // A long batch of small matrices has one in each lane.
@@ -97,7 +101,21 @@ impl Site<'_> {
             values + gradlift::ones(n).pad([[0, entries]]).cast(dtype) * shift);
         let (b, sides) = (self.operand(), self.dice.pick(&[vec![n], vec![n, 1], vec![n, 3]]));
         let b = self.fit(b, dtype, &sides);
-        call!(self, n, rows, columns, values, b => Sparse::from_triplets([n, n], &rows, &columns, values).solve(b))
+        call!(self, n, rows, columns, values, b =>
+            Sparse::from_triplets([n, n], &rows, &columns, values).solve(b),
+            gradlift::solve_tridiagonal(values.take(1..n, -1) * 0.1, values.take(..n, -1), values.take(..n - 1, -1).sin(), b))
+    }
+
+    /// A root or a differential equation, whose solution does not depend on the steps that find it. Their numbers are
+    /// bounded, since a failure far out is a matter of rounding.
+    fn iterated_solve(&mut self, x: Value) -> Value {
+        let x = self.float(x);
+        let x = self.small_part(x, if self.scope.runs == 1 { 12 } else { 2 });
+        let (x, stiff) = (call!(self, x => x.sin()), self.dice.one_in(3));
+        call!(self, x, stiff =>
+            root(|y: Tensor| y + 0.25 * y.sin() - x - 3.0, x),
+            fixed_point(|y: Tensor| 0.125 * y.cos() + x + 3.0, x),
+            odeint(|_: Tensor, t| x * t + 2.0, x + 2.0, arange(3), OdeOptions::new().stiff(stiff).max_steps(30)))
     }
 
     /// The rows or the columns of a sparse matrix's triplets.

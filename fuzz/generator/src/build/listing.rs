@@ -180,4 +180,4 @@ macro_rules! already_plain {
         }
     )*};
 }
-already_plain!(usize, i64, f64, Complex<f64>, [usize; 2], DType, Padding, Array);
+already_plain!(bool, usize, i64, f64, Complex<f64>, [usize; 2], DType, Padding, Array);

@@ -219,6 +219,7 @@ fn is_reordered(kind: Linalg) -> bool {
             | Linalg::Orthogonal { .. }
             | Linalg::Lstsq { .. }
             | Linalg::SparseSolve { .. }
+            | Linalg::SolveBanded { .. }
             | Linalg::Print(_)
     )
 }

@@ -145,7 +145,10 @@ pub(super) fn routine(sets: &mut Sets, operation: Operation<'_>, kind: Linalg, a
     let mut results = room(len);
     match kind {
         Linalg::Convolve(form) => return convolve(sets, operation, form, [&args[0], &args[1]]),
-        Linalg::Solve { .. } | Linalg::Lstsq { .. } | Linalg::SparseSolve { .. } => {
+        Linalg::Solve { .. }
+        | Linalg::SolveBanded { .. }
+        | Linalg::Lstsq { .. }
+        | Linalg::SparseSolve { .. } => {
             let given = last.len() / problems / n;
             for problem in 0..problems {
                 let column =
