@@ -65,16 +65,23 @@ fn failure_to_converge_is_said() {
     refuses("minimize(|x| [5, 1][floor(x)] - x, 1.5)", &["index"]);
 }
 
+/// Runs an example beside a copy of its data, and checks its estimates and standard errors, and a label of its plot.
+fn check_example(name: &str, data: &str, want: serde_json::Value, label: &str) {
+    let (folder, examples) =
+        (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples"));
+    std::fs::create_dir_all(folder.path().join("examples/data")).unwrap();
+    std::fs::copy(examples.join(data), folder.path().join("examples").join(data)).unwrap();
+    let answer =
+        spawn(folder.path(), &["run", "--json", examples.join(format!("{name}.gl")).to_str().unwrap()], "");
+    let rows: Vec<_> =
+        answer.json().as_array().unwrap()[1..].iter().map(|row| json!([row[1], row[2]])).collect();
+    assert!(agrees(&rows.into(), &want, [1e-5, 0.0]) && !answer.err.contains("warning"), "{answer:?}");
+    assert!(std::fs::read_to_string(folder.path().join(format!("{name}.svg"))).unwrap().contains(label));
+}
+
 /// The expected values are those of SciPy's `least_squares`, with JAX's Hessian.
 #[test]
 fn the_example_fits_the_keeling_curve() {
-    let (folder, examples) =
-        (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples"));
-    std::fs::create_dir(folder.path().join("examples")).unwrap();
-    std::fs::copy(examples.join("co2.csv"), folder.path().join("examples/co2.csv")).unwrap();
-    let answer = spawn(folder.path(), &["run", "--json", examples.join("keeling.gl").to_str().unwrap()], "");
-    let rows: Vec<_> =
-        answer.json().as_array().unwrap()[1..].iter().map(|row| json!([row[1], row[2]])).collect();
     let want = json!([
         [259.828927, 2.073595],
         [77.876721, 2.117530],
@@ -82,6 +89,19 @@ fn the_example_fits_the_keeling_curve() {
         [2.782001, 0.06014646],
         [0.3094996, 0.003444161]
     ]);
-    assert!(agrees(&rows.into(), &want, [1e-5, 0.0]) && !answer.err.contains("warning"), "{answer:?}");
-    assert!(std::fs::read_to_string(folder.path().join("keeling.svg")).unwrap().contains("monthly mean"));
+    check_example("keeling", "co2.csv", want, "monthly mean");
+}
+
+/// The expected values are those of SciPy's `least_squares` and DOP853, with a Hessian by central differences.
+#[test]
+fn the_example_fits_hares_and_lynx() {
+    let want = json!([
+        [0.53785275, 0.05824801],
+        [0.02706192, 0.00378978],
+        [0.80034212, 0.08338559],
+        [0.02381596, 0.00327072],
+        [34.61548955, 2.7744366],
+        [5.80505778, 0.4747322]
+    ]);
+    check_example("lynx", "data/pelts.csv", want, "lynx, fitted");
 }
