@@ -19,12 +19,16 @@ from pathlib import Path
 
 from report import tables
 from report.rows import (
+    BRATU,
     EVALS,
     EVERYDAY,
+    FITS,
     NATIVE,
+    NUMERICS,
     PEERS,
     PROGRAMS,
     ROBOTS,
+    ROUTINES,
     WORKLOADS,
     Row,
     best,
@@ -41,6 +45,8 @@ PARTS: dict[str, tuple[str, str, tuple[str, ...]]] = {
     "everyday": ("bin", "gradlift", EVERYDAY),
     "workloads": ("bench", "workloads", WORKLOADS),
     "robots": ("bench", "robots", ROBOTS),
+    "solvers": ("bench", "solvers", (*FITS, *BRATU)),
+    "numerics": ("bin", "gradlift", NUMERICS),
     "gradbench": ("example", "gradbench", EVALS),
     "scaling": ("bench", "scaling", ()),
 }
@@ -130,13 +136,19 @@ def peer_round(
     return rows
 
 
-def everyday_round(options: argparse.Namespace, command: str, cache: str) -> list[Row]:
+def scripts_round(options: argparse.Namespace, part: str, command: str, folder: Path) -> list[Row]:
+    """Programs in the command's language, beside their translations to JAX."""
     script = sys.executable, str(BENCHES / "peers" / "everyday.py"), f"--seconds={options.seconds}"
-    names, rows = [name for name in EVERYDAY if name in options.names], []
-    for path in (str(PROGRAMS / f"{name}.gl") for name in names):
-        ours = f"--command={command}"
-        rows += collect("everyday", "gradlift", *script, ours, path, env=KEEP_MEMORY)
-        rows += [] if options.ours else collect("everyday", "jax", *script, path, env=KEEP_MEMORY)
+    rows = []
+    for path in (str(folder / f"{name}.gl") for name in PARTS[part][2] if name in options.names):
+        rows += collect(part, "gradlift", *script, f"--command={command}", path, env=KEEP_MEMORY)
+        rows += [] if options.ours else collect(part, "jax", *script, path, env=KEEP_MEMORY)
+    return rows
+
+
+def everyday_round(options: argparse.Namespace, command: str, cache: str) -> list[Row]:
+    names = [name for name in EVERYDAY if name in options.names]
+    rows = scripts_round(options, "everyday", command, PROGRAMS)
     if not options.ours:
         output_of("gcc", *C_FLAGS, str(PROGRAMS / "limit.c"), "-lm", "-o", f"{cache}/limit")
         rows += [r for r in collect("everyday", "c", f"{cache}/limit") if r["workload"] in names]
@@ -151,6 +163,7 @@ def measure(options: argparse.Namespace, cache: str) -> list[Row]:
     names = [name for name in WORKLOADS if name in options.names and "workloads" in programs]
     evals = [name for name in EVALS if name in options.names and "gradbench" in programs]
     robots = [name for name in ROBOTS if name in options.names and "robots" in programs]
+    solvers = [name for name in (*FITS, *BRATU) if name in options.names and "solvers" in programs]
     seconds = f"--seconds={options.seconds}"
     earlier = load(RESULTS) if options.more else [machine(0)]
     rows = [machine(earlier[0]["rounds"] + options.rounds), *earlier[1:]]
@@ -166,6 +179,12 @@ def measure(options: argparse.Namespace, cache: str) -> list[Row]:
             casadi = sys.executable, str(BENCHES / "peers" / "robots.py"), *robots
             rows += collect("robots", "gradlift", programs["robots"], *robots)
             rows += [] if options.ours else collect("robots", "casadi-gcc", *casadi)
+        if solvers:
+            peers = sys.executable, str(BENCHES / "peers" / "solvers.py"), *solvers
+            rows += collect("solvers", "gradlift", programs["solvers"], *solvers)
+            rows += [] if options.ours else collect("solvers", "diffrax", *peers)
+        if "numerics" in programs:
+            rows += scripts_round(options, "numerics", programs["numerics"], ROUTINES)
         for name in evals:
             script = sys.executable, str(BENCHES / "peers" / "gradbench.py"), seconds, name
             rows += collect("gradbench", "gradlift", *script, f"--tool={programs['gradbench']}")

@@ -19,6 +19,11 @@ ROBOTS = (
     *("quadrotor_jacobians", "quadrotor_hessians"),
     *("quadrotor_sparse_jacobian", "quadrotor_sparse_hessian"),
 )
+ROUTINES = Path(__file__).parents[1] / "numerics"
+NUMERICS = tuple(sorted(path.stem for path in ROUTINES.glob("*.gl")))
+FITS = ("lotka_volterra", "robertson")
+BRATU = ("bratu_400", "bratu_4000", "bratu_40000")
+INTEGRATORS = ("diffrax", "casadi-cvodes")
 EVALS = ("llsq", "lse", "gmm", "kmeans", "ode", "ba", "lstm")
 PEERS = ("jax", "casadi-vm", "casadi-gcc", "casadi-gcc-fast", "torch-eager", "torch-compile")
 # Code written for one everyday program, which shows what the machine can do.
@@ -27,7 +32,7 @@ NATIVE = ("jax", "casadi-gcc", "casadi-gcc-fast", "torch-compile")
 
 
 def is_ours(row: Row) -> bool:
-    return row.get("peer") not in (*PEERS, *LIMITS)
+    return row.get("peer") not in (*PEERS, *LIMITS, *INTEGRATORS, "reference")
 
 
 def best(rows: list[Row], name: str, figure: str, peers: tuple[str, ...]) -> dict[str, float]:
@@ -63,6 +68,13 @@ def matches(rows: list[Row], names: tuple[str, ...], figure: str) -> list[Match]
             if ours and rivals and not (suffix and figure == "compile_s"):
                 found.append(Match(name, name + suffix, ours[variant], *next(iter(rivals.items()))))
     return found
+
+
+def within(rows: list[Row], name: str, error: float) -> list[Row]:
+    """The runs of a fit whose gradient has at most this error, relative to its largest element."""
+    runs = [row for row in rows if row.get("workload") == name and "gradient" in row]
+    wanted = [row["gradient"] for row in runs if row["peer"] == "reference"]
+    return [row for row in runs if wanted and close(row["gradient"], wanted[0], error)]
 
 
 def close(got: list[Any], want: list[float], rtol: float) -> bool:

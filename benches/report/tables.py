@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from statistics import geometric_mean
 
 from .rows import (
+    BRATU,
     EVALS,
     EVERYDAY,
+    FITS,
+    INTEGRATORS,
     LIMITS,
+    NUMERICS,
     PEERS,
     ROBOTS,
     WORKLOADS,
@@ -17,6 +22,7 @@ from .rows import (
     best,
     faults,
     matches,
+    within,
 )
 
 
@@ -103,6 +109,25 @@ def robots(rows: list[Row]) -> str:
     ]
     header = "case | CasADi, µs | speed-up, assuming finite | by default | first result, ms"
     return table(header + " | CasADi's, ms", lines)
+
+
+def fits(rows: list[Row]) -> str:
+    lines = []
+    for name, error in ((name, error) for name in FITS for error in (1e-4, 1e-6, 1e-8)):
+        times = best(within(rows, name, error), name, "run_s", ("gradlift", *INTEGRATORS))
+        if ours := times.get("gradlift"):
+            line = [name, f"{error:.0e}", micro(ours)]
+            for theirs in map(times.get, INTEGRATORS):
+                line += [micro(theirs), digits(theirs / ours)] if theirs else ["not reached", ""]
+            lines.append(line)
+    header = "fit | error of the gradient | gradlift, µs | diffrax, µs | speed-up | CVODES, µs"
+    return table(header + " | speed-up", lines)
+
+
+def beside(rows: list[Row], names: tuple[str, ...], peer: str) -> str:
+    found = matches(rows, names, "run_s")
+    lines = [[m.name, micro(m.ours), micro(m.theirs), speed_up(m)] for m in found]
+    return table(f"case | gradlift, µs | {peer}, µs | speed-up", lines)
 
 
 def every_peer(rows: list[Row]) -> str:
@@ -202,12 +227,15 @@ def machine(rows: list[Row]) -> str:
     return paragraphs(setting, *(f"**Failed:** {fault}." for fault in dict.fromkeys(faults(rows))))
 
 
-SECTIONS = {
+SECTIONS: dict[str, Callable[[list[Row]], str]] = {
     "everyday": everyday,
     "limits": limits,
     "run": run_times,
     "compile": compile_times,
     "robots": robots,
+    "fits": fits,
+    "bratu": partial(beside, names=BRATU, peer="CasADi"),
+    "numerics": partial(beside, names=NUMERICS, peer="JAX"),
     "gradbench": gradbench,
     "threads": threads,
     "scaling": scaling,
