@@ -20,6 +20,8 @@ mod api {
     pub use gradlift_trace::record::{at_caller, constant, fail, failure};
     pub use gradlift_trace::sparse::Sparse;
     pub use gradlift_trace::tensor::{Tensor, arange, complex, concat, eye, select};
-    pub use gradlift_trace::transform::{Traced, apply, cond, jvp, scan, while_loop, with_captures};
+    pub use gradlift_trace::transform::{
+        Traced, apply, cond, jvp, scan, try_while_loop, while_loop, with_captures,
+    };
     pub use gradlift_trace::tree::Tree;
 }

@@ -4,7 +4,9 @@
 
 use super::probe::{Jets, Probe};
 use super::{OdeOptions, Step, explicit, stiff};
-use crate::api::{DType, Tensor, apply, cond, constant, scan, select, while_loop, with_captures};
+use crate::api::{
+    DType, Tensor, apply, cond, constant, scan, select, try_while_loop, while_loop, with_captures,
+};
 
 /// The share of the step that the error estimate allows which is taken.
 const SAFETY: f64 = 0.9;
@@ -14,6 +16,8 @@ const FACTORS: [f64; 2] = [0.2, 8.0];
 const STRETCH: f64 = 1.01;
 /// Reverse mode computes the stages of a larger state again, in place of reserving memory for them.
 const SMALL_STATE: usize = 16;
+/// The most elements of states that it reserves. Past that the steps go in runs, and it keeps those of one run at a time.
+const MOST_RESERVED: usize = 1 << 24;
 
 /// The time, and the last accepted step's [memory](Step::memory) and [dense output](Step::dense).
 type Solution = (Tensor, Vec<Tensor>, Vec<Tensor>);
@@ -59,7 +63,17 @@ impl Problem<'_> {
             let goes_on = |((t, ..), (_, _, is_alive, _)): (Solution, Control)| is_alive & t.lt(time);
             // The stiff method has no dense output, so it meets each time.
             let attempt = |state| self.attempt(state, if is_stiff { time } else { last }, &step, &probe);
-            let state = while_loop(goes_on, attempt, state, self.options.max_steps);
+            let (most, run) = (self.options.max_steps, self.options.max_steps.isqrt().max(1));
+            let state = if most.saturating_mul(y0.size()) <= MOST_RESERVED {
+                while_loop(goes_on, attempt, state, most)
+            } else {
+                while_loop(
+                    goes_on,
+                    |state| try_while_loop(goes_on, attempt, state, run).0,
+                    state,
+                    most.div_ceil(run),
+                )
+            };
             let (t, memory, dense) = &state.0;
             let is_reached = t.ge(time);
             let y = if is_stiff {

@@ -53,8 +53,8 @@ impl OdeOptions {
         OdeOptions { stiff, ..self }
     }
 
-    /// The most steps in all, rejected ones included. Reverse mode reserves memory for that many, but touches only what
-    /// it uses.
+    /// The most steps in all, rejected ones included. Reverse mode reserves memory for that many, or for a large state
+    /// about the square root of that, and touches only what it uses.
     #[must_use]
     pub fn max_steps(self, max_steps: usize) -> OdeOptions {
         OdeOptions { max_steps, ..self }

@@ -159,6 +159,20 @@ fn a_stiff_heat_equation_takes_few_banded_steps() {
 }
 
 #[test]
+fn a_large_state_reserves_little_however_many_steps_it_may_take() -> Result<()> {
+    let first = Vec::from_iter((0..5000).map(|k| f64::from(k) / 5000.0));
+    let last = |y0: Tensor| odeint(|y: Tensor, _| -y.powi(3), y0, until(1.0), methods()[0]).at(1).sum();
+    let kernel = jit(grad(last)).compile(&first)?;
+    assert!(kernel.scratch_bytes() < 100 << 20, "{}", kernel.scratch_bytes());
+    let want = Vec::from_iter(first.iter().map(|y| (1.0 + 2.0 * y * y).powf(-1.5)));
+    crate::backends::assert_close(&kernel.call(&first)?[0].to_vec(), &want, 1e-6);
+    let endless =
+        |y0: Tensor| odeint(|y: Tensor, _| -y, y0, until(1.0), methods()[0].max_steps(1 << 30)).at(1);
+    assert_near(|| grad(endless)(parameter(1.0)), &[(-1f64).exp()], 1e-7);
+    Ok(())
+}
+
+#[test]
 fn complex_and_single_precision_states() {
     let turn = || {
         odeint(
