@@ -28,7 +28,12 @@ Row = dict[str, Any]
 
 SECONDS = 0.1
 TOLERANCES = [10 ** (-k / 2) for k in range(6, 23)]
-COMPILED = {"jit": True, "compiler": "shell", "jit_options": {"flags": ["-O3", "-march=native"]}}
+CVODES = {
+    "max_num_steps": 100_000,
+    "jit": True,
+    "compiler": "shell",
+    "jit_options": {"flags": ["-O3", "-march=native"]},
+}
 
 
 @dataclass(frozen=True)
@@ -138,7 +143,7 @@ def buffered(loss: Any, x: Any, point: Any, mode: float) -> tuple[Row, Any]:
     results = np.zeros(1), np.zeros(len(point))
     buffer.set_arg(0, memoryview(point))
     for number, result in enumerate(results):
-        buffer.set_res(number, memoryview(result))
+        buffer.set_res(number, result.data)
     return {"version": ca.__version__} | timed(run), results[1]
 
 
@@ -148,13 +153,13 @@ def on_cvodes(fit: Fit) -> Iterator[Row]:
     problem = {"x": y, "p": logs, "ode": ca.vertcat(*fit.slope(y, logs))}
     first = ca.vertcat(*fit.first(ca.exp(x)))
     for rtol, mode in ((rtol, mode) for rtol in TOLERANCES for mode in (0, 1)):
-        options = {"reltol": rtol, "abstol": rtol * fit.atol_over_rtol, "max_num_steps": 100_000}
+        options: Row = {"reltol": rtol, "abstol": rtol * fit.atol_over_rtol}
         if not fit.is_stiff:
             options |= {
                 "linear_multistep_method": "adams",
                 "nonlinear_solver_iteration": "functional",
             }
-        solver = ca.integrator("solver", "cvodes", problem, 0, fit.times[1:], options | COMPILED)
+        solver = ca.integrator("solver", "cvodes", problem, 0, fit.times[1:], options | CVODES)
         states = ca.horzcat(first, solver(x0=first, p=ca.exp(x))["xf"])
         loss = ca.sum2(fit.misfit(ca.vertsplit(states), ca.log))
         # A loose tolerance can make it give up.

@@ -1,6 +1,6 @@
 //! The Jacobian of a function from vectors to vectors of the same length, in the form that is quickest to solve with.
 
-use crate::api::{Sparse, Tensor, apply, concat, eye, select};
+use crate::api::{Sparse, Tensor, Tree, apply, concat, eye, select};
 
 /// Up to this order a dense solve is written out, and a pattern saves nothing.
 const SMALL: usize = 8;
@@ -48,6 +48,14 @@ impl Matrix {
                 let values = concat([negated(*values), diagonal.broadcast_to([n])], 0);
                 Matrix::Sparse(Sparse::from_triplets([n, n], &rows, &columns, values))
             }
+        }
+    }
+
+    /// The product of the entries' magnitudes with `x`.
+    pub fn magnitude(&self, x: Tensor) -> Tensor {
+        match self {
+            Matrix::Dense(matrix) => matrix.abs().matmul(x),
+            Matrix::Sparse(matrix) => matrix.map_leaves(Tensor::abs).matmul(x),
         }
     }
 

@@ -1,77 +1,92 @@
 //! The iterations that find a root of a function of a vector. Nothing here is differentiated.
 //!
-//! No test of convergence has a tolerance on the residual, whose scale is the user's. They look at the Newton step,
-//! relative to each element of `x`, and at whether the steps and the residual still shrink.
+//! No test has a tolerance on the residual, whose scale is the user's. An equation counts as met if moving each unknown
+//! by a few units of rounding would explain its residual: `|r| <= c |J| |x|`, row by row (Oettli and Prager). That holds
+//! for a wide range of `x` in an ill-conditioned problem, so the Newton step must be short as well.
 
-use crate::api::{Tensor, constant, select, while_loop};
+use crate::api::{Tensor, cond, constant, select, while_loop};
 use crate::layout::irregular;
 use crate::matrix::Matrix;
 
 const MOST_STEPS: usize = 200;
 const MOST_APPLICATIONS: usize = 1000;
+/// The units of rounding that an element of a root may be off by.
+const ROUNDING: f64 = 4.0;
 /// The shortest part of a Newton step that the line search tries.
 const LEAST_DAMPING: f64 = 1e-30;
 /// The share of the predicted fall of the residual that a damped step must achieve (Armijo).
 const SUFFICIENT: f64 = 1e-4;
-/// A Newton step scales the residual by less than `1/e` near a root of any multiplicity, and by more near a pole.
-const NEAR_A_ROOT: f64 = 0.36;
-/// An element below this share of the largest may be a zero with rounding errors, so its steps are measured against that.
-const NEGLIGIBLE: f64 = 1e-4;
+/// A nearly singular Jacobian can throw `x` to where rounding hides the function. So a step of more than this many times
+/// its size is cut to that, unless the cut step changes nothing. It is no whole number, lest it be a number of periods.
+const FAR: f64 = 777.7;
 /// The relative size of the step away from a point where the Jacobian is singular or not finite.
 const NUDGE: f64 = 1e-3;
 
-/// `x`, its residual, the relative size of the step that led there, and whether the iteration may stop: because it has
-/// converged, or because it is stuck. The last flag says that `x` will do if it gets no further.
-type Iterate = ([Tensor; 3], [Tensor; 3]);
+/// `x` and its residual, whether the iteration has ended, and whether `x` is a root.
+type Iterate = ([Tensor; 2], Tensor, Tensor);
 
 /// A root of `f`, or NaN. The guess is one already if `is_root` holds.
 pub fn root(f: &dyn Fn(Tensor) -> Tensor, guess: Tensor, epsilon: f64, is_root: Option<Tensor>) -> Tensor {
-    let (residual, no) = (f(guess), constant(false));
-    let found = residual.eq(0).all() | is_root.unwrap_or(no);
-    let first =
-        ([guess, residual, constant(0.0).cast(guess.dtype())], [found, !residual.is_finite().all(), no]);
-    let goes_on = |(steps, (_, [found, stuck, _])): (Tensor, Iterate)| !found & !stuck & steps.lt(MOST_STEPS);
-    let next = |(steps, (state, _)): (Tensor, Iterate)| (steps + 1, step(f, state, epsilon));
-    let (_, ([x, ..], [found, _, will_do])) = while_loop(goes_on, next, (constant(0i64), first), None);
-    select(found | will_do, x, f64::NAN)
+    let residual = f(guess);
+    let is_root = residual.eq(0).all() | is_root.unwrap_or(constant(false));
+    let first = ([guess, residual], is_root | !residual.is_finite().all(), is_root);
+    let goes_on = |(_, (_, has_ended, _)): (Tensor, Iterate)| !has_ended;
+    let next = |(steps, (state, ..)): (Tensor, Iterate)| {
+        (steps + 1, step(f, state, (steps + 1).ge(MOST_STEPS), epsilon))
+    };
+    let (_, ([x, _], _, is_root)) = while_loop(goes_on, next, (constant(0i64), first), None);
+    select(is_root, x, f64::NAN)
 }
 
-fn step(f: &dyn Fn(Tensor) -> Tensor, [x, residual, last]: [Tensor; 3], epsilon: f64) -> Iterate {
-    // After a step of the first size the error is rounding. An ill-conditioned problem may only reach the second.
-    let (tiny, small) = (epsilon.sqrt(), epsilon.powf(0.4));
+fn step(f: &dyn Fn(Tensor) -> Tensor, [x, residual]: [Tensor; 2], is_last: Tensor, epsilon: f64) -> Iterate {
     let jacobian = Matrix::jacobian(f, x);
     let newton = -jacobian.solve(residual);
     let is_regular = jacobian.is_finite() & newton.is_finite().all();
     let change = select(is_regular, newton, NUDGE * (1.0 + x.abs()) * irregular(x, 0));
-    let (scale, length, before) = (x.abs().max(), change.abs().max(), residual.norm());
+    let (scale, length) = (x.abs().max(), change.abs().max());
 
-    // Rounding in one equation can hide what a short step does for the others, so such a step need not lower the residual.
-    let is_free = !is_regular | length.le(small * scale);
-    let trial = |damping: Tensor| {
-        let residual = f(x + damping * change);
-        let after = residual.norm();
+    // What is left of the residual beyond rounding, so that a large equation's noise hides no small one's progress.
+    let rounding = select(is_regular, jacobian.magnitude(ROUNDING * epsilon * x.abs()), 0.0);
+    let unmet = |residual: Tensor| (residual.abs() - rounding).maximum(0).norm();
+    let before = unmet(residual);
+    let trial = |damping: Tensor, is_cut: Tensor| {
+        let moved = x + damping * change;
+        let (residual, can_move) = (f(moved), moved.ne(x).any() & damping.gt(LEAST_DAMPING));
+        let after = unmet(residual);
         let falls = after.lt(before) & after.le((1.0 - SUFFICIENT * damping) * before);
-        (damping, residual, after, falls | is_free & after.is_finite())
+        let is_good = falls | after.eq(0) | !is_regular & after.is_finite();
+        let is_too_short = is_cut & after.eq(before);
+        [
+            select(is_too_short, 1.0, 0.5 * damping),
+            moved,
+            residual,
+            after,
+            is_good,
+            !is_good & (can_move | is_too_short),
+        ]
     };
-    let is_rejected =
-        |(damping, .., is_good): (Tensor, Tensor, Tensor, Tensor)| !is_good & damping.gt(LEAST_DAMPING);
-    let (damping, next_residual, after, is_good) =
-        while_loop(is_rejected, |(damping, ..)| trial(0.5 * damping), trial(scale.ones_like()), None);
+    let near = FAR * scale.maximum(1) / length;
+    let (first, halved) =
+        (trial(near.minimum(1), near.lt(1)), |[damping, ..]: [Tensor; 6]| trial(damping, constant(false)));
+    let [_, moved, next_residual, after, is_good, _] =
+        while_loop(|[.., again]: [Tensor; 6]| again, halved, first, None);
 
-    let size = (change.abs() / (x.abs() + NEGLIGIBLE * scale)).max();
-    let is_tiny = change.abs().le(tiny * x.abs()).all();
-    let converges = is_tiny & (after.lt(NEAR_A_ROOT * before) | size.lt(0.5 * last));
-    let is_noise = size.le(small) & after.ge(before) & (is_tiny | size.ge(0.9 * last));
-    let found = is_good & (after.eq(0) | is_regular & (converges | is_noise));
-    // No relative test is met at a root at zero that is multiple, or blurred by rounding.
-    let will_do = is_regular & length.le(small * scale + epsilon.powf(0.75));
-    ([select(is_good, x + damping * change, x), next_residual, size], [found, !is_good, will_do])
+    // The error after a step is about its square.
+    let is_short = is_regular & length.le(epsilon.cbrt() * scale);
+    let converged = is_good & (next_residual.eq(0).all() | after.eq(0) & is_short);
+    // The function's own rounding may be more than that of `x`, and no relative test is met at a multiple root at zero.
+    let will_do = || {
+        let leeway = |size: Tensor| epsilon.powf(0.4) * size + epsilon.powf(0.75);
+        is_regular & length.le(leeway(scale)) & residual.abs().le(jacobian.magnitude(leeway(x.abs()))).all()
+    };
+    let gives_up = !converged & (!is_good | is_last);
+    ([select(is_good, moved, x), next_residual], converged | gives_up, cond(gives_up, will_do, || converged))
 }
 
 /// A root of `f`, which is a map less the identity. The map is applied while its steps shrink, and Newton's method does
 /// what is left.
 pub fn fixed_point(f: &dyn Fn(Tensor) -> Tensor, guess: Tensor, epsilon: f64) -> Tensor {
-    let is_fixed = |x: Tensor, change: Tensor| change.abs().le(4.0 * epsilon * x.abs()).all();
+    let is_fixed = |x: Tensor, change: Tensor| change.abs().le(ROUNDING * epsilon * x.abs()).all();
     let goes_on = |[steps, x, change, shrinks]: [Tensor; 4]| {
         shrinks & !is_fixed(x, change) & steps.lt(MOST_APPLICATIONS)
     };

@@ -42,7 +42,10 @@ impl Sample {
         let mut sample = Sample { state: seed, program, nest, is_straight: seed % 3 == 2, memory };
         let extents =
             if sample.is_straight { &[1, 2, 3, 5, 8][..] } else { &[2, 3, 5, 8, 13, 16, 35, 71, 143] };
-        sample.nest.extents = (0..1 + sample.below(2)).map(|_| sample.pick(extents)).collect();
+        // At most one axis is long enough for a loop of the widest steps.
+        sample.nest.extents =
+            (0..1 + sample.below(2)).map(|axis| sample.pick(&extents[..extents.len() - 2 * axis])).collect();
+        sample.nest.extents.rotate_left(seed as usize % 2);
         for _ in 0..1 + sample.below(4) {
             sample.loads();
         }

@@ -5,8 +5,10 @@
 use super::probe::{Jets, Probe};
 use super::{OdeOptions, Step, explicit, stiff};
 use crate::api::{
-    DType, Tensor, apply, cond, constant, scan, select, try_while_loop, while_loop, with_captures,
+    DType, Operand, Tensor, Tree, apply, cond, constant, scan, select, try_while_loop, while_loop,
+    with_captures,
 };
+use crate::layout::stopped;
 
 /// The share of the step that the error estimate allows which is taken.
 const SAFETY: f64 = 0.9;
@@ -14,6 +16,10 @@ const SAFETY: f64 = 0.9;
 const FACTORS: [f64; 2] = [0.2, 8.0];
 /// A step grows by up to this factor to end at a time that must be met, so that no sliver is left.
 const STRETCH: f64 = 1.01;
+/// The units of rounding by which a time or a state is uncertain.
+const NOISE: f64 = 16.0;
+/// Where a probe is not finite, its neighbours' error may be unknown. Then a step is at most this part of the whole span.
+const BLIND_STEP: f64 = 1e-3;
 /// Reverse mode computes the stages of a larger state again, in place of reserving memory for them.
 const SMALL_STATE: usize = 16;
 /// The most elements of states that it reserves. Past that the steps go in runs, and it keeps those of one run at a time.
@@ -44,6 +50,7 @@ impl Problem<'_> {
         };
         let (memory, probe) = (start(y0, t0, self.captured), Probe::new(y0, times, self.captured));
         let jets = probe.through(|y, p| start(y[0], t0.stop_gradient(), p), &[y0], probe.first.clone());
+        let jets = jets.map_leaves(|jet| select(jet.is_finite(), jet, 0.0));
 
         // The step is traced once, for the solution and the probes.
         let method = if is_stiff { stiff::step } else { explicit::step };
@@ -62,7 +69,8 @@ impl Problem<'_> {
         let interval = |state: (Solution, Control), time: Tensor| {
             let goes_on = |((t, ..), (_, _, is_alive, _)): (Solution, Control)| is_alive & t.lt(time);
             // The stiff method has no dense output, so it meets each time.
-            let attempt = |state| self.attempt(state, if is_stiff { time } else { last }, &step, &probe);
+            let attempt =
+                |state| self.attempt(state, if is_stiff { time } else { last }, last - t0, &step, &probe);
             let (most, run) = (self.options.max_steps, self.options.max_steps.isqrt().max(1));
             let state = if most.saturating_mul(y0.size()) <= MOST_RESERVED {
                 while_loop(goes_on, attempt, state, most)
@@ -84,31 +92,85 @@ impl Problem<'_> {
             (state, (y, is_reached))
         };
         let (states, are_reached) = scan(interval, ((t0, memory, dense), control), times.take(1.., 0)).1;
-        // A product, so that the derivatives of a state that was not reached are NaN too.
-        states * select(are_reached, states.at((0, 0)).ones_like(), f64::NAN).unsqueeze(1)
+        // A factor that is NaN at every order of derivative, by the state or by the time.
+        states * select(are_reached, 1.0, (times.take(1.., 0) + f64::NAN).exp()).unsqueeze(1)
     }
 
     /// A step in which the state changes by a hundredth, or a small part of the whole span where that says nothing.
     fn first_size(&self, y: Tensor, t: Tensor, last: Tensor) -> Tensor {
         let (span, slope) = (last - t, (self.system)(y, t, self.captured));
-        let [size, speed] = [y, slope].map(|x| self.excess(x, y.abs(), None).sqrt());
+        let [size, speed] = [y, slope].map(|x| (x / self.allowed(y.abs(), 1.0)).square().mean().sqrt());
         let wanted =
             select(size.gt(1e-5) & speed.gt(1e-5), (0.01 * size / speed).minimum(0.01 * span), 1e-6 * span);
         select(wanted.is_finite(), wanted, 1e-6).maximum(64.0 * self.epsilon * t.abs()).stop_gradient()
     }
 
-    /// The mean square of an error over what the tolerances allow for elements of this magnitude, and any `noise`.
-    fn excess(&self, error: Tensor, magnitude: Tensor, noise: Option<Tensor>) -> Tensor {
-        let least = if error.dtype() == DType::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
-        let allowed = self.options.atol.max(least) + self.options.rtol * magnitude;
-        (error / noise.map_or(allowed, |noise| allowed + noise)).square().mean()
+    /// What the tolerances allow for elements of this magnitude, where the absolute one counts `weight` times.
+    fn allowed(&self, magnitude: Tensor, weight: impl Operand) -> Tensor {
+        let least =
+            if magnitude.dtype() == DType::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
+        (magnitude.full_like(self.options.atol) * magnitude.full_like(weight)).maximum(least)
+            + self.options.rtol * magnitude
     }
 
-    /// Tries one step, which does not pass `limit`.
+    fn error_order(&self) -> f64 {
+        if self.options.stiff { stiff::ERROR_ORDER } else { explicit::ERROR_ORDER }
+    }
+
+    /// The mean square of a step's error over what is allowed, at its worst among the state and the derivatives that are
+    /// taken. `state` and each of `probes` are the values before and after the step, and the error.
+    fn excess(
+        &self,
+        state: [Tensor; 3],
+        probes: [[Tensor; 3]; 2],
+        [from, to, whole]: [Tensor; 3],
+        probe: &Probe,
+    ) -> Tensor {
+        let ([y, next, error], h) = (state, to - from);
+        // A jump of the slope cannot be placed more exactly than the time is rounded.
+        let blur = |old: Tensor, new: Tensor| NOISE * self.epsilon * to.abs() / h * (new - old).abs();
+        let allowed =
+            |old: Tensor, new: Tensor| self.allowed(old.abs().maximum(new.abs()), 1.0) + blur(old, new);
+        let mut worst = (error / allowed(y, next)).square().mean();
+        let mut count =
+            |is_wanted: Tensor, excess: Tensor| worst = select(is_wanted, worst.maximum(excess), worst);
+
+        // A derivative that is zero by cancellation has the state's rounding errors.
+        let noise = NOISE * self.epsilon * y.abs();
+        for ([old, new, error], is_wanted) in probes.into_iter().zip(probe.orders) {
+            // An element that is not finite is lost already, and must not stop the others.
+            let (ratios, blind) = (
+                error / (allowed(old, new) + noise),
+                (h / (BLIND_STEP * whole)).powi(2 * self.error_order() as usize),
+            );
+            let is_known = ratios.is_finite() & new.is_finite();
+            count(
+                is_wanted,
+                select(is_known, ratios, 0.0).square().mean().maximum(select(is_known.all(), 0.0, blind)),
+            );
+        }
+        // Each derivative by time divides the error by the step, as it does these terms of Taylor's series. On a stiff
+        // problem the error may fall more slowly than the second, so no step would do.
+        let bend = 2.0 * (next - y - h * (self.system)(y, from, &stopped(self.captured)));
+        for ((term, weight), is_wanted) in [(next - y, h), (bend, h * h)]
+            .into_iter()
+            .zip(probe.by_time)
+            .take(if self.options.stiff { 1 } else { 2 })
+        {
+            count(
+                is_wanted,
+                (error / (self.allowed(term.abs(), weight) + blur(y, next) + noise)).square().mean(),
+            );
+        }
+        worst
+    }
+
+    /// Tries one step, which does not pass `limit`. The `whole` is from the first time to the last.
     fn attempt(
         &self,
         (solution, control): (Solution, Control),
         limit: Tensor,
+        whole: Tensor,
         step: Stepper<'_>,
         probe: &Probe,
     ) -> (Solution, Control) {
@@ -123,33 +185,24 @@ impl Problem<'_> {
         let [from, to] = span.map(Tensor::stop_gradient);
         let mut next_jets =
             probe.through(|memory, p| step(memory, [from, to], p)[0].clone(), memory, jets.clone());
-        let measure = |old: &[Tensor], new: &mut Vec<Tensor>, noise| {
-            let error = new.pop().expect("a step's error comes last");
-            self.excess(error, old[0].abs().maximum(new[0].abs()), noise).stop_gradient()
+        let measured = |old: &[Tensor], new: &mut Vec<Tensor>| {
+            [old[0], new[0], new.pop().expect("a step's error comes last")].map(Tensor::stop_gradient)
         };
-        let mut excess = measure(memory, &mut next, None);
-        for ((old, new), is_wanted) in jets.iter().zip(&mut next_jets).zip(probe.orders) {
-            // A derivative that is zero by cancellation has the state's rounding errors. One that is not finite is lost
-            // already, and must not stop the state.
-            let own = measure(old, new, Some(16.0 * self.epsilon * memory[0].abs()));
-            excess = select(is_wanted & own.is_finite(), excess.maximum(own), excess);
-        }
+        let probes = [0, 1].map(|k| measured(&jets[k], &mut next_jets[k]));
+        let excess =
+            self.excess(measured(memory, &mut next), probes, [from, to, whole.stop_gradient()], probe);
         let is_accepted = excess.le(1);
 
-        let order = if self.options.stiff { stiff::ERROR_ORDER } else { explicit::ERROR_ORDER };
-        let factor = (SAFETY * (excess.log() * (-0.5 / order)).exp()).clamp(FACTORS[0], FACTORS[1]);
+        let factor =
+            (SAFETY * (excess.log() * (-0.5 / self.error_order())).exp()).clamp(FACTORS[0], FACTORS[1]);
         let proposed = (to - from) * select(factor.is_nan(), FACTORS[0], factor);
         let size = select(is_accepted & is_cut, proposed.maximum(size), proposed);
         let now = select(is_accepted, to, from);
         // A step must move the time by several units of rounding, or a smaller one could round to the same.
         let is_alive = (steps + 1).lt(self.options.max_steps) & (now + 0.125 * size).gt(now);
-        let kept = |k: usize| {
-            Vec::from_iter(
-                next_jets[k].iter().zip(&jets[k]).map(|(&new, &old)| select(is_accepted, new, old)),
-            )
-        };
+        let jets = next_jets.zip_leaves(&jets, |new, old| select(is_accepted & new.is_finite(), new, old));
         // Unlike a select, a branch keeps the NaNs of a rejected step out of derivatives through products and solves.
         let solution = cond(is_accepted, || (span[1], next, dense), || solution.clone());
-        (solution, (size, steps + 1, is_alive, [0, 1].map(kept)))
+        (solution, (size, steps + 1, is_alive, jets))
     }
 }

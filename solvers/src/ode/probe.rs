@@ -27,6 +27,8 @@ pub type Jets = [Vec<Tensor>; 2];
 pub struct Probe {
     /// Whether at least one derivative is taken, and whether two are.
     pub orders: [Tensor; 2],
+    /// The same for derivatives by the times.
+    pub by_time: [Tensor; 2],
     /// The tensors that the slope captures.
     captured: Vec<Tensor>,
     /// For each, whether it is differentiated by, unless it cannot be.
@@ -49,6 +51,7 @@ impl Probe {
         let first = select(moves(&y0), direction(y0.stop_gradient(), 0), 0.0);
         Probe {
             orders: [1, 2].map(|count| order.ge(count)),
+            by_time: [1, 2].map(|count| derivatives(&[times], 2).ge(count)),
             captured: stopped(captured),
             moves: captured.iter().map(|x| Some(x).filter(is_float).map(moves)).collect(),
             first: [vec![first], vec![first.zeros_like()]],

@@ -77,6 +77,51 @@ fn derivatives_at_rest_keep_to_the_tolerances() {
 }
 
 #[test]
+fn an_infinite_slope_leaves_the_other_derivatives_their_tolerances() {
+    let forced = (3.0 * 40f64.sin() - 20.0 * 40f64.cos() + 20.0 * (-6f64).exp()) / 409.0;
+    let beside = |a: Tensor| {
+        odeint(|[y, _]: [Tensor; 2], _| [-3.0 * y, y.sqrt()], [a, constant(0.0)], until(2.0), methods()[0])[0]
+            .at(1)
+    };
+    assert_near(|| grad(beside)(parameter(0.0)), &[(-6f64).exp()], 1e-6);
+    for options in methods() {
+        let within = |p: Tensor| {
+            odeint(
+                |y: Tensor, t| p.at(0) * (20.0 * t).sin() - 3.0 * y + p.at(1).sqrt(),
+                constant(0.0),
+                until(2.0),
+                options,
+            )
+            .at(1)
+        };
+        assert_near(|| grad(within)(parameter([0.0; 2])).at(0), &[forced], 1e-5);
+    }
+}
+
+#[test]
+fn derivatives_by_time_keep_to_the_tolerances_beside_a_large_state() {
+    for options in [OdeOptions::new(), OdeOptions::new().stiff(true)] {
+        let f = |end: Tensor| {
+            odeint(|_: Tensor, t| t.sin(), constant(1e5), stack([end * 0.0, end, end + 3.0], 0), options)
+                .at(1)
+        };
+        assert_near(|| grad(f)(parameter(20.0)), &[20f64.sin()], 1e-4);
+        assert_near(|| hessian(f)(parameter(20.0)), &[20f64.cos()], 1e-3);
+    }
+}
+
+#[test]
+fn a_jump_of_the_slope_is_crossed_in_single_precision() {
+    for stiff in [false, true] {
+        let switched = |y: Tensor, t: Tensor| t.ge(10).cast(DType::F32) - y;
+        assert_near(
+            || odeint(switched, parameter(0f32), until(11.0), OdeOptions::new().stiff(stiff)).at(1),
+            &[-(-1f64).exp_m1()], 1e-3,
+        );
+    }
+}
+
+#[test]
 fn a_solve_pays_only_for_the_derivatives_that_are_taken() -> Result<()> {
     // Only a derivative by the frequency has a sine.
     let solve = |p: Tensor, w: Tensor| {
@@ -101,6 +146,8 @@ fn what_is_not_reached_is_nan_and_spoils_nothing_before_it() {
             1e-5,
         );
         assert_gives(|| grad(|y0: Tensor| solve(y0).at(2))(parameter(1.0)), &[f64::NAN]);
+let late = |end: Tensor| odeint(|y: Tensor, _| y * y, constant(1.0), stack([constant(0.0), end], 0), options.max_steps(50)).at(1);
+        assert_gives(|| [grad(late)(parameter(3.0)), hessian(late)(parameter(3.0))], &[f64::NAN; 2]);
         assert_gives(
             || odeint(|y: Tensor, _| y.log(), parameter(-1.0), until(1.0), options),
             &[-1.0, f64::NAN],

@@ -36,6 +36,30 @@ fn the_scales_of_the_unknowns_and_of_the_residuals_do_not_matter() {
 }
 
 #[test]
+fn a_step_that_is_short_beside_a_large_number_is_not_yet_rounding() {
+    let beside =
+        |large: f64, a: f64| root(|[x, y]: [Tensor; 2]| [x - large, y * y - a], [large, 0.1].map(parameter));
+    assert_gives(|| beside(1e12, 2.0), &[1e12, 2f64.sqrt()]);
+    assert_gives(|| beside(1e9, -1.0), &[NAN; 2]);
+    assert_near(|| root(|x: Tensor| (x - 1e7).tanh(), parameter(1e7 + 1.2)), &[1e7], 1e-15);
+    assert_gives(|| root(|x: Tensor| (x - 3000.0).square() + 1.0, parameter(3003f32)), &[NAN]);
+    assert_gives(|| root(|x: Tensor| (x - 1e9).square() + 1.0, parameter(1e9 + 100.0)), &[NAN]);
+}
+
+#[test]
+fn a_flat_guess_does_not_throw_the_root_out_of_sight() {
+    use std::f64::consts::PI;
+    assert_near(|| root(|x: Tensor| x.cos() - 0.5, parameter(PI)).cos(), &[0.5], 1e-9);
+    assert_gives(|| root(|x: Tensor| x.sin() + 2.0, parameter(PI / 2.0)), &[NAN]);
+    assert_gives(|| root(|x: Tensor| x - 1e30, parameter(0.0)), &[1e30]);
+}
+
+#[test]
+fn a_function_with_more_rounding_than_its_root_still_has_it() {
+    assert_near(|| root(|x: Tensor| x.exp() - 1.0 - 1e-5, parameter(1.0)), &[1e-5f64.ln_1p()], 1e-10);
+}
+
+#[test]
 fn the_line_search_tames_what_plain_newton_overshoots() {
     assert_gives(|| root(|x: Tensor| (x - 1.0).atan(), parameter(30.0)), &[1.0]);
     assert_gives(|| root(|x: Tensor| x.log() + 3.0, parameter(10.0)), &[(-3f64).exp()]);
@@ -105,6 +129,8 @@ fn bratus_problem_is_banded_and_meets_its_closed_form() -> Result<()> {
         &[2.0 * cosh.ln(), 0.5 * tanh / (lambda * (1.0 - 0.5 * tanh))],
         1e-6,
     );
+    // Past 3.52 there is no solution, though every smooth function has a tiny residual.
+    assert_gives(|| middle(parameter(4.0)), &[NAN]);
     let graph = jit(grad(middle)).compile(1.0)?.loops()?;
     assert!(graph.contains("solve_banded") && !graph.contains("sparse_solve"), "{graph}");
     Ok(())

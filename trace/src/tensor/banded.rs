@@ -6,7 +6,7 @@ use super::dims::broadcast_shapes;
 use super::linalg::solution;
 use super::operand::{Domain, check_same_precision};
 use super::{Tensor, concat, stack, zeros};
-use crate::graph::Linalg;
+use crate::graph::{Linalg, Shape};
 use crate::record::{compose, refuse};
 use crate::sparse::Pattern;
 
@@ -74,13 +74,11 @@ pub fn solve_tridiagonal(below: Tensor, on: Tensor, above: Tensor, b: Tensor) ->
         let Some((own, &[_, k])) = sides.split_last_chunk().filter(|(_, [rows, _])| *rows == n) else {
             refuse!(Shape, "cannot solve a tridiagonal system of {n} rows for {right}");
         };
-        let joined = |batch: Option<_>, shape: &[usize]| {
-            batch.and_then(|batch: crate::graph::Shape| broadcast_shapes(&batch, shape))
-        };
         let matrices = [&lower, &main, &upper]
             .iter()
-            .fold(Some(Default::default()), |batch, ty| joined(batch, &ty.shape[..ty.rank() - 1]));
-        let Some((matrices, batch)) = matrices.clone().zip(joined(matrices, own)) else {
+            .try_fold(Shape::new(), |batch, ty| broadcast_shapes(&batch, &ty.shape[..ty.rank() - 1]));
+        let batch = matrices.as_ref().and_then(|matrices| broadcast_shapes(matrices, own));
+        let Some((matrices, batch)) = matrices.zip(batch) else {
             refuse!(
                 Shape,
                 "cannot solve a system of {lower}, {main} and {upper} for {right}: the leading axes do not broadcast"
