@@ -1,4 +1,4 @@
-"""Fit the approximations of the vector math routines, and write them as Rust.
+"""Fit the approximations of the math routines and the composed special functions, and write them as Rust.
 
 Run `python scripts/coefficients.py`; it needs mpmath and rustfmt. Each fit is the Remez exchange on a fixed
 grid, in 60-digit arithmetic. The error quoted beside it is that of the coefficients after rounding.
@@ -16,7 +16,9 @@ import mpmath as mp
 Real: TypeAlias = Any  # mpmath has no type annotations.
 Function: TypeAlias = Callable[[Real], Real]
 
-OUTPUT = Path(__file__).resolve().parent.parent / "runtime/math/src/kernels/coefficients.rs"
+ROOT = Path(__file__).resolve().parent.parent
+ROUTINES = ROOT / "runtime/math/src/kernels/coefficients.rs"
+COMPOSED = ROOT / "trace/src/tensor/special/coefficients.rs"
 GRID = 400
 mp.mp.dps = 60
 
@@ -157,6 +159,12 @@ def erfinv_ratio(w: Real) -> Real:
     return mp.erfinv(x) / x
 
 
+def far_erfinv_ratio(w: Real) -> Real:
+    """The same where x is too near 1 for mpmath's erfinv."""
+    x = mp.sqrt(-mp.expm1(-w))
+    return mp.findroot(lambda y: mp.log(mp.erfc(y) * (1 + x)) + w, mp.sqrt(w)) / x
+
+
 def elementary() -> Iterator[Fit]:
     """The fits of the elementary functions."""
     yield Fit(
@@ -212,6 +220,20 @@ def special() -> Iterator[Fit]:
         lambda u: erfinv_ratio((u + 2.5) ** 2),
         (0, 3.51),
         (12, 12),
+    )
+    yield Fit(
+        "NDTRI_TAIL",
+        "erfinv(x) = x R(sqrt(w) - 6)",
+        lambda u: far_erfinv_ratio((u + 6) ** 2),
+        (0, 21.3),
+        (9, 8),
+    )
+    yield Fit(
+        "ERFC_FAR",
+        "erfc(x / sqrt(2)) = sqrt(2 / pi) exp(-x^2 / 2) P(1 / x^2) / x",
+        lambda z: mp.erfc(mp.sqrt(0.5 / z)) * mp.exp(0.5 / z) * mp.sqrt(mp.pi / (2 * z)),
+        (0, 1 / 39**2),
+        (6, 1),
     )
     yield Fit(
         "LGAMMA",
@@ -287,12 +309,43 @@ def fitted(fit: Fit) -> Iterator[str]:
                 yield constant(f"{fit.name}_BELOW{suffix}", f"The denominator of [`{fit.name}{suffix}`].", q)
 
 
+def bessel(order: int) -> Iterator[str]:
+    """The power series of a modified Bessel function, and its Chebyshev interpolant from 7 on."""
+    terms = [1 / (2**order * 4**k * mp.factorial(k) * mp.factorial(k + order)) for k in range(25)]
+    doc = f"`I{order}(x) = x^{order} P(x^2)`, to 1e-20 up to 8."
+    yield constant(f"I{order}", doc, [float(term) for term in terms])
+
+    def scaled(u: Real) -> Real:
+        x = 14 / (u + 1) if u > -1 else mp.mpf(10) ** 50
+        return mp.besseli(order, x) * mp.exp(-x) * mp.sqrt(x)
+
+    far, error = mp.chebyfit(scaled, [-1, 1], 34, error=True)
+    doc = f"`i{order}e(x) = P(14 / x - 1) / sqrt(x)` from 7 on, to {float(error):.1e} before rounding."
+    yield constant(f"I{order}_FAR", doc, [float(c) for c in reversed(far)])
+
+
+def composed() -> Iterator[str]:
+    """The constants of the special functions that are composed of other operations."""
+    yield from (*bessel(0), *bessel(1))
+    yield constant("ATANH", "`atanh(s) = s + s^3 P(s^2)`.", [1 / (2 * k + 3) for k in range(19)])
+    terms = {k: mp.bernoulli(2 * k) / (2 * k) for k in range(1, 11)}
+    doc = "`lgamma(x) = (x - 1/2) log(x) - x + log(2 pi) / 2 + P(1 / x^2) / x`, asymptotically."
+    yield constant("STIRLING", doc, [float(term / (2 * k - 1)) for k, term in terms.items()])
+    doc = "`digamma(x) = log(x) - 1 / (2 x) - P(1 / x^2)`, asymptotically."
+    yield constant("DIGAMMA_TAIL", doc, [0.0, *map(float, terms.values())])
+
+
+def write(path: Path, items: Sequence[str]) -> None:
+    """Write one Rust module."""
+    head = "//! Written by `scripts/coefficients.py`: do not edit. A polynomial's constant term comes first."
+    path.write_text("\n".join([head, "#![allow(clippy::approx_constant)]\n", *items]))
+    subprocess.run(["rustfmt", "--edition", "2024", path], check=True)
+
+
 def main() -> None:
-    """Write the Rust module."""
+    """Write the Rust modules."""
     exact = "whose first part times an exponent is exact"
     items = [
-        "//! Written by `scripts/coefficients.py`: do not edit. A polynomial's constant term comes first.",
-        "#![allow(clippy::approx_constant)]\n",
         constant("LN_2", f"`log(2)` as a sum {exact}.", split(mp.log(2), [40, 53])),
         constant("LN_2_F32", "As [`LN_2`].", split(mp.log(2), [15, 24])),
         constant("HALF_PI", "`pi / 2` as a sum.", split(mp.pi / 2, [53] * 3)),
@@ -303,8 +356,8 @@ def main() -> None:
         constant("BERNOULLI", "`B(2k)` from `k = 1`.", [float(mp.bernoulli(2 * k)) for k in range(1, 11)]),
     ]
     items += [item for fit in (*elementary(), *special()) for item in fitted(fit)]
-    OUTPUT.write_text("\n".join(items))
-    subprocess.run(["rustfmt", "--edition", "2024", OUTPUT], check=True)
+    write(ROUTINES, items)
+    write(COMPOSED, list(composed()))
 
 
 if __name__ == "__main__":

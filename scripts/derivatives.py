@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import mpmath as mp
-from reference import Function, beside_a_zero, drawn, erfc, exact, functions, polygamma, sigmoid
+from reference import Function, beside_a_zero, drawn, erfc, exact, functions, log_ndtr, log_ndtr_slope, mills_excess, ndtr, ndtri, polygamma, sigmoid
 from sampling import F32, F64, Format, Real
 
 OUTPUT = Path(__file__).resolve().parent.parent / "tests/suite/slopes.txt"
@@ -58,6 +58,12 @@ def of_erfinv(x: Real) -> list[Real]:
     """The derivatives of erfinv."""
     y = mp.erfinv(x)
     return [1 / bell(y), 2 * y / bell(y) ** 2]
+
+
+def of_ndtri(p: Real) -> list[Real]:
+    """The derivatives of ndtri."""
+    y = ndtri(p)
+    return [1 / mp.npdf(y), y / mp.npdf(y) ** 2]
 
 
 def of_pow(x: Real, y: Real) -> list[Real]:
@@ -123,6 +129,9 @@ RULES = [
     Rule("erf", mp.erf, lambda x: [bell(x), -2 * x * bell(x)], "Erfc"),
     Rule("erfc", erfc, lambda x: [-bell(x), 2 * x * bell(x)], "Erfc"),
     Rule("erfinv", mp.erfinv, of_erfinv, "ErfInv"),
+    Rule("ndtr", ndtr, lambda x: [mp.npdf(x), -x * mp.npdf(x)], "Ndtr"),
+    Rule("log_ndtr", log_ndtr, lambda x: [log_ndtr_slope(x), -log_ndtr_slope(x) * mills_excess(x)], "Ndtr"),
+    Rule("ndtri", ndtri, of_ndtri, "Ndtri"),
     Rule("lgamma", lambda x: mp.loggamma(x).real, lambda x: [gamma(0, x), gamma(1, x)], "Lgamma"),
     Rule("digamma", mp.digamma, lambda x: [gamma(1, x), gamma(2, x)], "Lgamma"),
     Rule("trigamma", lambda x: polygamma(1, x), lambda x: [gamma(2, x), gamma(3, x)], "Lgamma"),

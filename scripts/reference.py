@@ -11,6 +11,7 @@ import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 
 import mpmath as mp
@@ -45,6 +46,49 @@ def erfc(x: Real) -> Real:
     return mp.erfc(max(min(x, 40), -40))
 
 
+def ndtr(x: Real) -> Real:
+    """The standard normal distribution function."""
+    return erfc(-x / mp.sqrt(2)) / 2
+
+
+def mills_excess(x: Real) -> Real:
+    """`x` plus the slope of `log_ndtr`. Far to the left it is Laplace's continued fraction."""
+    if x > -40:
+        return x + mp.npdf(min(x, 60)) / ndtr(x)
+    rest = mp.mpf(0)
+    for k in range(40, 0, -1):
+        rest = k / (rest - x)
+    return rest
+
+
+def log_ndtr_slope(x: Real) -> Real:
+    """The normal density over the distribution function."""
+    return mp.npdf(min(x, 60)) / ndtr(x) if x > -40 else mills_excess(x) - x
+
+
+def log_ndtr(x: Real) -> Real:
+    """The logarithm of the normal distribution function."""
+    return mp.log1p(-ndtr(-x)) if x > 0 else -x * x / 2 - mp.log(mp.sqrt(2 * mp.pi) * log_ndtr_slope(x))
+
+
+def ndtri(p: Real) -> Real:
+    """The normal quantile, by Newton's method on the logarithm from SciPy's value."""
+    if not 0 < p < 1:
+        raise ValueError("not a probability")
+    x = mp.mpf(sp.ndtri(float(p)))
+    for _ in range(0 if p == 0.5 else 2):
+        x -= (log_ndtr(x) - mp.log(p)) / log_ndtr_slope(x)
+    return x
+
+
+def remainder(x: Real, y: Real) -> Real:
+    """The exact remainder with the divisor's sign."""
+    left = Fraction(float(x)) % Fraction(float(y))
+    if left == 0:
+        raise ValueError("mpmath's zero has no sign")
+    return mp.mpf(left.numerator) / left.denominator
+
+
 def polygamma(n: Real, x: Real) -> Real:
     """mpmath's, reflected for negative `x`, where its recurrence would take `|x|` steps."""
     if x > 0:
@@ -77,6 +121,7 @@ def functions(form: Format) -> list[Function]:
         [*turns, 1e5, 1e12, 252.89821, 45.553093477052, 16367173 * 2.0**72, 6381956970095103 * 2.0**797],
     )
     gamma = (30, [1, 2, 1.4616321449683622, 8, 0.5, 3, 170])
+    normal = (45, [5, 8.3, 14, root2, 38.4, 39, 1e150])
     return [
         Function("Exp", mp.exp, np.exp, *exp),
         Function("Expm1", mp.expm1, np.expm1, *exp),
@@ -103,12 +148,17 @@ def functions(form: Format) -> list[Function]:
         Function("Erf", mp.erf, sp.erf, 7, [1, 6]),
         Function("Erfc", erfc, sp.erfc, 29, [1, 10, 26.6, 27.2]),
         Function("ErfInv", mp.erfinv, lambda x: math.copysign(sp.erfinv(x), x), 1, [1, 1, 0.999034]),
+        Function("Ndtr", ndtr, sp.ndtr, *normal),
+        Function("LogNdtr", log_ndtr, sp.log_ndtr, *normal),
+        Function("LogNdtrSlope", log_ndtr_slope, lambda x: np.maximum(-x, 0) if x else mp.npdf(0) * 2, *normal),
+        Function("Ndtri", ndtri, sp.ndtri, 1, [1, 0.16, 0.5, 1, 4.83e-4, 5.8e-17]),
         Function("Lgamma", lambda x: mp.loggamma(x).real, lambda x: abs(sp.gammaln(x)), *gamma),
         Function("Digamma", mp.digamma, sp.digamma, *gamma),
         Function("Polygamma", polygamma, polygamma_limit, *gamma),
         Function("Pow", mp.power, np.float_power, 40, [1, root2, root2 / 2]),
         Function("Atan2", mp.atan2, np.arctan2),
         Function("Hypot", mp.hypot, np.hypot, 40, [1e18, 1e-18, 1e150, 1e-150]),
+        Function("Remainder", remainder, np.mod),
     ]
 
 
@@ -125,7 +175,7 @@ def chosen(function: Function, form: Format) -> Iterator[tuple[float, ...]]:
         yield from itertools.product(
             signed([0.0, 0.5, 1.0, 10.0, math.inf]), signed([0.0, 0.5, 2.0, 3.0, math.inf])
         )
-    elif function.name in ("Atan2", "Hypot"):
+    elif function.name in ("Atan2", "Hypot", "Remainder"):
         yield from itertools.product(signed([0.0, *form.extremes()[::2], math.inf]), repeat=2)
     else:
         marks = [form.nearest(x) for x in function.marks[-4:]]
@@ -135,7 +185,7 @@ def chosen(function: Function, form: Format) -> Iterator[tuple[float, ...]]:
 def drawn(function: Function, form: Format, rng: random.Random) -> tuple[float, ...]:
     """Random operands."""
     x = form.operand(rng, function.span, function.marks)
-    sign = -1 if rng.random() < (0.03 if function.name in ("Log", "Acosh") else 0.5) else 1
+    sign = -1 if rng.random() < (0.03 if function.name in ("Log", "Acosh", "Ndtri") else 0.5) else 1
     if function.name == "Polygamma":
         n = rng.choice([1, 1, 1, 2, 2, 3, rng.randint(4, 30), rng.randint(20, 400)])
         # A high order is finite and not zero only around `n / e`.
@@ -144,6 +194,10 @@ def drawn(function: Function, form: Format, rng: random.Random) -> tuple[float, 
         reach = rng.choice([2, 30, -form.least]) * rng.uniform(-1, 1)
         y = form.nearest(reach / math.log2(x) if 0 < x < math.inf and x != 1 else reach)
         return (-x, float(round(y))) if rng.random() < 0.2 else (x, y)
+    if function.name == "Remainder":
+        quotient = 2 ** rng.uniform(-3, form.digits + 3)
+        divisor = x / rng.choice([quotient, math.ceil(quotient), math.ceil(quotient) / 2])
+        return sign * x, rng.choice([-1, 1]) * form.nearest(divisor)
     if function.name in ("Atan2", "Hypot"):
         other = rng.choice([form.anywhere(rng), x * 2 ** rng.uniform(-2, 2), x * 2 ** rng.uniform(-30, 30)])
         return sign * x, rng.choice([-1, 1]) * form.nearest(other)
@@ -198,7 +252,7 @@ def main() -> None:
         for form in (F64, F32):
             for function in functions(form):
                 count = arguments.points
-                if function.name in ("Polygamma", "ErfInv"):  # mpmath takes milliseconds over these.
+                if function.name in ("Polygamma", "ErfInv", "Ndtri"):  # mpmath takes milliseconds over these.
                     count = min(count, max(count // 10, 200))
                 output.writelines(f"{line}\n" for line in lines(function, form, count))
 

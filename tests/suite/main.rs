@@ -12,3 +12,4 @@ mod laws;
 mod manual;
 mod slopes;
 mod solvers;
+mod special;

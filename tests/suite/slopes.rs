@@ -38,6 +38,9 @@ const FUNCTIONS: &[(&str, Function)] = &[
     ("erf", |[x, _]| x.erf()),
     ("erfc", |[x, _]| x.erfc()),
     ("erfinv", |[x, _]| x.erfinv()),
+    ("ndtr", |[x, _]| x.ndtr()),
+    ("log_ndtr", |[x, _]| x.log_ndtr()),
+    ("ndtri", |[x, _]| x.ndtri()),
     ("lgamma", |[x, _]| x.lgamma()),
     ("digamma", |[x, _]| x.digamma()),
     ("trigamma", |[x, _]| x.polygamma(1)),
@@ -49,7 +52,7 @@ const FUNCTIONS: &[(&str, Function)] = &[
 ];
 
 #[derive(Clone, Copy, Debug)]
-enum Mode {
+pub enum Mode {
     Forward,
     Reverse,
 }
@@ -58,9 +61,10 @@ enum Mode {
 type Step = (Mode, usize);
 
 /// The derivative of `f` by each step in turn, element by element.
-fn derivative(f: Function, steps: &[Step], at: [Tensor; 2]) -> Tensor {
+pub fn derivative<const N: usize>(f: fn([Tensor; N]) -> Tensor, steps: &[Step], at: [Tensor; N]) -> Tensor {
     let Some((&(mode, operand), inner)) = steps.split_last() else { return f(at) };
-    let along = |x: Tensor| derivative(f, inner, if operand == 0 { [x, at[1]] } else { [at[0], x] });
+    let along =
+        |x: Tensor| derivative(f, inner, std::array::from_fn(|k| if k == operand { x } else { at[k] }));
     let (x, ones) = (at[operand], at[operand].ones_like());
     match mode {
         Mode::Forward => jvp(along, x, ones).1,
@@ -69,15 +73,15 @@ fn derivative(f: Function, steps: &[Step], at: [Tensor; 2]) -> Tensor {
 }
 
 /// Every way to take one or two steps.
-fn paths(arity: usize) -> Vec<Vec<Step>> {
+pub fn paths(arity: usize) -> Vec<Vec<Step>> {
     let steps = || (0..arity).flat_map(|operand| [(Mode::Forward, operand), (Mode::Reverse, operand)]);
     let twice = steps().flat_map(|first| steps().map(move |second| vec![first, second]));
     steps().map(|step| vec![step]).chain(twice).collect()
 }
 
-/// The lines that `scripts/derivatives.py` wrote for a function: the operands, the gradient, and the upper
-/// triangle of the Hessian.
-fn points(text: &str, name: &str, dtype: DType) -> Vec<Vec<f64>> {
+/// The lines that a script wrote for a function. Those of `scripts/derivatives.py` have the operands, the gradient, and
+/// the upper triangle of the Hessian.
+pub fn points(text: &str, name: &str, dtype: DType) -> Vec<Vec<f64>> {
     let number = |field: &str| match dtype {
         DType::F32 => field.parse::<f32>().unwrap().into(),
         _ => field.parse::<f64>().unwrap(),
@@ -87,7 +91,7 @@ fn points(text: &str, name: &str, dtype: DType) -> Vec<Vec<f64>> {
     lines.map(|line| line.split(' ').map(number).collect()).collect()
 }
 
-fn ulps(got: f64, want: f64, dtype: DType) -> f64 {
+pub fn ulps(got: f64, want: f64, dtype: DType) -> f64 {
     let (least, epsilon) = match dtype {
         DType::F32 => (f32::MIN_POSITIVE.into(), f32::EPSILON.into()),
         _ => (f64::MIN_POSITIVE, f64::EPSILON),

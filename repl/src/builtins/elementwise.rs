@@ -2,6 +2,7 @@
 
 use gradlift::{DType, Tensor, complex, select};
 
+use super::special::SPECIAL;
 use super::{Builtin, Call, traced};
 use crate::diagnostic::Result;
 use crate::eval::{Value, known};
@@ -17,6 +18,12 @@ pub const ELEMENTWISE: &[Builtin] = &[
     traced("ceil(x)", "Rounds up.", ["ceil([-1.5, 1.5])", "[-1, 2]"], |c| {
         followed(c, Tensor::ceil, f64::ceil)
     }),
+    traced(
+        "round(x)",
+        "The nearest whole number. A half goes to the even one.",
+        ["round([0.5, 1.5, 1.7])", "[0, 2, 2]"],
+        |c| followed(c, Tensor::round, f64::round_ties_even),
+    ),
     traced("sqrt(x)", "Square root.", ["sqrt([4, 9])", "[2, 3]"], |c| followed(c, Tensor::sqrt, f64::sqrt)),
     traced("exp(x)", "Exponential.", ["exp(1)", "2.71828"], |c| c.unary(Tensor::exp)),
     traced("expm1(x)", "exp(x) - 1, accurate near 0.", ["expm1(1e-20)", "1e-20"], |c| c.unary(Tensor::expm1)),
@@ -33,6 +40,8 @@ pub const ELEMENTWISE: &[Builtin] = &[
     traced("cosh(x)", "Hyperbolic cosine.", ["cosh(log(2))", "1.25"], |c| c.unary(Tensor::cosh)),
     traced("tanh(x)", "Hyperbolic tangent.", ["tanh(log(2))", "0.6"], |c| c.unary(Tensor::tanh)),
     traced("asinh(x)", "Inverse hyperbolic sine.", ["asinh(0.75)", "0.693147"], |c| c.unary(Tensor::asinh)),
+    traced("acosh(x)", "Inverse hyperbolic cosine.", ["acosh(1.25)", "0.693147"], |c| c.unary(Tensor::acosh)),
+    traced("atanh(x)", "Inverse hyperbolic tangent.", ["atanh(0.6)", "0.693147"], |c| c.unary(Tensor::atanh)),
     traced("sigmoid(x)", "1 / (1 + exp(-x)).", ["sigmoid(0)", "0.5"], |c| c.unary(Tensor::sigmoid)),
     traced(
         "softplus(x)",
@@ -47,6 +56,7 @@ pub const ELEMENTWISE: &[Builtin] = &[
     traced("erfc(x)", "1 - erf(x), accurate for large x.", ["erfc(10)", "2.08849e-45"], |c| {
         c.unary(Tensor::erfc)
     }),
+    traced("erfinv(x)", "Inverse error function.", ["erfinv(0.5)", "0.476936"], |c| c.unary(Tensor::erfinv)),
     traced("lgamma(x)", "Logarithm of the absolute gamma function.", ["exp(lgamma(5))", "24"], |c| {
         c.unary(Tensor::lgamma)
     }),
@@ -87,6 +97,15 @@ pub const ELEMENTWISE: &[Builtin] = &[
             Ok(x.clamp(lo, hi).into())
         },
     ),
+    traced("is_nan(x)", "Where x is NaN.", ["is_nan([1, nan])", "[false, true]"], |c| {
+        c.unary(Tensor::is_nan)
+    }),
+    traced(
+        "is_finite(x)",
+        "Where x is neither NaN nor infinite.",
+        ["is_finite([1, inf, nan])", "[true, false, false]"],
+        |c| c.unary(Tensor::is_finite),
+    ),
     traced(
         "where(c, a, b)",
         "a where c holds, else b. The other side adds nothing to a derivative, not even NaN.",
@@ -117,6 +136,9 @@ pub const TYPES: &[Builtin] = &[
     traced("real(x)", "The real part.", ["real(1 + 2i)", "1"], |c| c.unary(Tensor::real)),
     traced("imag(x)", "The imaginary part.", ["imag(1 + 2i)", "2"], |c| c.unary(Tensor::imag)),
     traced("conj(x)", "The complex conjugate.", ["imag(conj(1 + 2i))", "-2"], |c| c.unary(Tensor::conj)),
+    traced("angle(x)", "The angle of a complex number, from -pi to pi.", ["angle(2i)", "1.57080"], |c| {
+        c.unary(Tensor::angle)
+    }),
     traced("herm(x)", "The conjugate transpose.", ["imag(herm([[1i, 2i]]))", "[[-1], [-2]]"], |c| {
         c.unary(Tensor::herm)
     }),
@@ -125,7 +147,7 @@ pub const TYPES: &[Builtin] = &[
 /// Whether it works on each element and, unlike a cast, keeps the precision.
 pub fn is_elementwise(builtin: &Builtin) -> bool {
     let is_cast = ["f32", "f64", "i64"].contains(&builtin.name());
-    !is_cast && ELEMENTWISE.iter().chain(TYPES).any(|own| own.signature == builtin.signature)
+    !is_cast && ELEMENTWISE.iter().chain(TYPES).chain(SPECIAL).any(|own| own.signature == builtin.signature)
 }
 
 /// A function of `x` that is of use in shapes and counts, so that known numbers follow it by `rule`.

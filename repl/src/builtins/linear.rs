@@ -14,6 +14,18 @@ pub const LINEAR: &[Builtin] = &[
         |c| c.binary(Tensor::outer),
     ),
     traced(
+        "dot(a, b)",
+        "The sum of the products of two vectors' elements.",
+        ["dot([1, 2], [3, 4])", "11"],
+        |c| c.binary(Tensor::dot),
+    ),
+    traced(
+        "cross(a, b)",
+        "The cross product, along a last axis of extent 3.",
+        ["cross([1, 0, 0], [0, 1, 0])", "[0, 0, 1]"],
+        |c| c.binary(Tensor::cross),
+    ),
+    traced(
         "diag(a)",
         "The diagonal of a matrix, or the matrix with this diagonal.",
         ["diag([1, 2])", "[[1, 0], [0, 2]]"],
@@ -22,12 +34,15 @@ pub const LINEAR: &[Builtin] = &[
     traced("tril(a)", "The lower triangle.", ["tril([[1, 2], [3, 4]])", "[[1, 0], [3, 4]]"], |c| {
         c.unary(Tensor::tril)
     }),
+    traced("triu(a)", "The upper triangle.", ["triu([[1, 2], [3, 4]])", "[[1, 2], [0, 4]]"], |c| {
+        c.unary(Tensor::triu)
+    }),
     traced("trace(a)", "The sum of the diagonal.", ["trace([[1, 2], [3, 4]])", "5"], |c| {
         c.unary(Tensor::trace)
     }),
     traced(
         "cholesky(a)",
-        "The lower l with l @ transpose(l) = a; NaN if there is none.",
+        "The lower l with l @ herm(l) = a; NaN if there is none.",
         ["cholesky([[4, 2], [2, 10]])", "[[2, 0], [1, 3]]"],
         |c| c.unary(Tensor::cholesky),
     ),
@@ -37,6 +52,9 @@ pub const LINEAR: &[Builtin] = &[
         ["rotation_matrix([0, 0, atan2(3, 4)]) @ [5, 0, 1]", "[4, 3, 1]"],
         |c| c.unary(Tensor::rotation_matrix),
     ),
+    traced("expm(a)", "The matrix exponential.", ["expm([[0, 3], [0, 0]])", "[[1, 3], [0, 1]]"], |c| {
+        c.unary(Tensor::expm)
+    }),
     traced("inv(a)", "The inverse.", ["inv([[2, 1], [1, 1]])", "[[1, -1], [-1, 2]]"], |c| {
         c.unary(Tensor::inv)
     }),
@@ -55,6 +73,12 @@ pub const LINEAR: &[Builtin] = &[
         "The x with lower @ x = b.",
         ["solve_triangular([[2, 0], [1, 1]], [2, 3])", "[1, 2]"],
         |c| c.binary(Tensor::solve_triangular),
+    ),
+    traced(
+        "solve_upper_triangular(upper, b)",
+        "The x with upper @ x = b.",
+        ["solve_upper_triangular([[1, 1], [0, 2]], [3, 4])", "[1, 2]"],
+        |c| c.binary(Tensor::solve_upper_triangular),
     ),
     traced(
         "lstsq(a, b)",

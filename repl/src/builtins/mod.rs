@@ -9,9 +9,11 @@ mod linear;
 mod loops;
 mod plotting;
 mod reductions;
+mod search;
 mod shapes;
 mod solvers;
 mod sparse;
+mod special;
 
 pub use arguments::{Arguments, Call};
 pub use derivatives::Transform;
@@ -40,12 +42,14 @@ pub enum Run {
     Effect(fn(&Machine, &Arguments) -> Result<Value>),
 }
 
-pub const GROUPS: [(&str, &[Builtin]); 13] = [
+pub const GROUPS: [(&str, &[Builtin]); 15] = [
     ("elementwise", elementwise::ELEMENTWISE),
+    ("special", special::SPECIAL),
     ("types", elementwise::TYPES),
     ("reductions", reductions::REDUCTIONS),
     ("making", shapes::MAKING),
     ("moving", shapes::MOVING),
+    ("searching", search::SEARCHING),
     ("linear algebra", linear::LINEAR),
     ("images", linear::IMAGES),
     ("random", shapes::RANDOM),

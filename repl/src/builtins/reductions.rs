@@ -20,6 +20,15 @@ pub const REDUCTIONS: &[Builtin] = &[
         |c| reduce(c, Tensor::mean_axis, Tensor::mean_keepdims, None),
     ),
     traced(
+        "var(x, axis=, keepdims=false)",
+        "The mean squared distance from the mean. It divides by the number of elements.",
+        ["var([1, 5])", "4"],
+        |c| reduce(c, Tensor::var_axis, Tensor::var_keepdims, None),
+    ),
+    traced("std(x, axis=, keepdims=false)", "The square root of var.", ["std([1, 5])", "2"], |c| {
+        reduce(c, Tensor::std_axis, Tensor::std_keepdims, None)
+    }),
+    traced(
         "prod(x, axis=, keepdims=false)",
         "The product over one axis, a list of axes, or all.",
         ["prod([2, 3, 4])", "24"],
@@ -81,8 +90,20 @@ pub const REDUCTIONS: &[Builtin] = &[
             Ok(if c.has("axis") { x.argmax_axis(c.axis(0)?) } else { x.argmax() }.into())
         },
     ),
+    traced(
+        "argmin(x, axis=)",
+        "The index of the first least element, along an axis or in the flattened tensor.",
+        ["argmin([3, 9, 2])", "2"],
+        |c| {
+            let x = c.tensor("x")?;
+            Ok(if c.has("axis") { x.argmin_axis(c.axis(0)?) } else { x.argmin() }.into())
+        },
+    ),
     traced("cumsum(x, axis=0)", "Running sums.", ["cumsum([1, 2, 3])", "[1, 3, 6]"], |c| {
         Ok(c.tensor("x")?.cumsum(c.axis(0)?).into())
+    }),
+    traced("cumprod(x, axis=0)", "Running products.", ["cumprod([2, 3, 4])", "[2, 6, 24]"], |c| {
+        Ok(c.tensor("x")?.cumprod(c.axis(0)?).into())
     }),
     traced(
         "softmax(x, axis=-1)",

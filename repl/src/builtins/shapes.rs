@@ -1,33 +1,46 @@
 //! Making tensors, and moving their elements about.
 
-use gradlift::{Array, DType, Index, arange, concat, eye, linspace, ones, random, zeros};
+use gradlift::{
+    Array, DType, Index, Tensor, arange, concat, eye, full, linspace, ones, random, stack, zeros,
+};
 
 use super::{Arguments, Builtin, Call, traced};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::eval::{Data, Value, known};
 use crate::syntax::ast::Number;
 
-pub const MAKING: &[Builtin] =
-    &[
-        traced("zeros(shape)", "A tensor of zeros.", ["zeros([1, 2])", "[[0, 0]]"], |c| {
-            Ok(zeros(c.counts("shape")?).into())
-        }),
-        traced("ones(shape)", "A tensor of ones.", ["ones([3])", "[1, 1, 1]"], |c| {
-            Ok(ones(c.counts("shape")?).into())
-        }),
-        traced("eye(n)", "The identity matrix.", ["eye(2)", "[[1, 0], [0, 1]]"], |c| {
-            Ok(eye(c.count("n")?).into())
-        }),
-        traced("arange(n)", "0, 1, ..., n - 1.", ["arange(3)", "[0, 1, 2]"], |c| {
-            Ok(arange(c.count("n")?).into())
-        }),
-        traced(
-            "linspace(a, b, n)",
-            "n evenly spaced numbers from a to b.",
-            ["linspace(0, 1, 3)", "[0, 0.5, 1]"],
-            |c| Ok(linspace(c.tensor("a")?, c.tensor("b")?, c.count("n")?).into()),
-        ),
-    ];
+pub const MAKING: &[Builtin] = &[
+    traced("zeros(shape)", "A tensor of zeros.", ["zeros([1, 2])", "[[0, 0]]"], |c| {
+        Ok(zeros(c.counts("shape")?).into())
+    }),
+    traced("ones(shape)", "A tensor of ones.", ["ones([3])", "[1, 1, 1]"], |c| {
+        Ok(ones(c.counts("shape")?).into())
+    }),
+    traced("full(shape, value)", "A tensor with this value everywhere.", ["full([2], 7)", "[7, 7]"], |c| {
+        Ok(full(c.counts("shape")?, c.tensor("value")?).into())
+    }),
+    traced("zeros_like(x)", "Zeros with the type and shape of x.", ["zeros_like([3, 4])", "[0, 0]"], |c| {
+        c.unary(Tensor::zeros_like)
+    }),
+    traced("ones_like(x)", "Ones with the type and shape of x.", ["ones_like([3, 4])", "[1, 1]"], |c| {
+        c.unary(Tensor::ones_like)
+    }),
+    traced("eye(n)", "The identity matrix.", ["eye(2)", "[[1, 0], [0, 1]]"], |c| {
+        Ok(eye(c.count("n")?).into())
+    }),
+    traced(
+        "arange(n)",
+        "0, 1, ..., n - 1.",
+        ["arange(3)", "[0, 1, 2]"],
+        |c| Ok(arange(c.count("n")?).into()),
+    ),
+    traced(
+        "linspace(a, b, n)",
+        "n evenly spaced numbers from a to b.",
+        ["linspace(0, 1, 3)", "[0, 0.5, 1]"],
+        |c| Ok(linspace(c.tensor("a")?, c.tensor("b")?, c.count("n")?).into()),
+    ),
+];
 
 pub const MOVING: &[Builtin] = &[
     traced("shape(x)", "The extent of each axis.", ["shape(zeros([2, 3]))", "[2, 3]"], shape),
@@ -36,6 +49,12 @@ pub const MOVING: &[Builtin] = &[
         "The same elements in another shape. One extent may be -1.",
         ["reshape(arange(4), [2, -1])", "[[0, 1], [2, 3]]"],
         |c| Ok(known::map(c.tensor("x")?.reshape(c.integers("shape")?), c.get("x"), |x| x)),
+    ),
+    traced(
+        "flatten(x)",
+        "The elements as a vector, row after row.",
+        ["flatten([[1, 2], [3, 4]])", "[1, 2, 3, 4]"],
+        |c| Ok(known::map(c.tensor("x")?.flatten(), c.get("x"), |x| x)),
     ),
     traced(
         "transpose(x, axes=)",
@@ -64,10 +83,28 @@ pub const MOVING: &[Builtin] = &[
         Ok(c.tensor("x")?.flip(c.integers("axis")?).into())
     }),
     traced(
+        "roll(x, k, axis=0)",
+        "Moves the elements k places along an axis, around its end.",
+        ["roll([1, 2, 3], 1)", "[3, 1, 2]"],
+        |c| Ok(c.tensor("x")?.roll(c.integer("k")?, c.axis(0)?).into()),
+    ),
+    traced(
         "concat(parts, axis=0)",
         "Joins a tuple of tensors along an axis.",
         ["concat(([1, 2], [3]))", "[1, 2, 3]"],
         join,
+    ),
+    traced(
+        "stack(parts, axis=0)",
+        "Joins a tuple of tensors along a new axis.",
+        ["stack(([1, 2], [3, 4]), axis=1)", "[[1, 3], [2, 4]]"],
+        |c| Ok(stack(c.evaluator.joinable(parts(c)?)?, c.axis(0)?).into()),
+    ),
+    traced(
+        "unstack(x, axis=0)",
+        "The tuple of the rows along an axis.",
+        ["unstack([[1, 2], [3, 4]], axis=1)", "([1, 3], [2, 4])"],
+        |c| Value::tuple(c.tensor("x")?.unstack(c.axis(0)?).into_iter().map(Value::from).collect()),
     ),
     traced(
         "split(x, sizes, axis=0)",
@@ -124,6 +161,12 @@ pub const RANDOM: &[Builtin] = &[
         ["shape(uniform(split_key(key(0), 3)[2], [4]))", "[4]"],
         |c| Ok(random::split(c.tensor("k")?, c.count("n")?).into()),
     ),
+    traced(
+        "fold_in(k, i)",
+        "A key for each whole number i, independent of the others.",
+        ["uniform(fold_in(key(0), 1), []) == uniform(fold_in(key(0), 2), [])", "false"],
+        |c| Ok(random::fold_in(c.tensor("k")?, c.tensor("i")?).into()),
+    ),
     traced("uniform(k, shape)", "Draws from [0, 1).", ["all(uniform(key(0), [100]) < 1)", "true"], |c| {
         Ok(random::uniform(c.tensor("k")?, c.counts("shape")?).into())
     }),
@@ -172,9 +215,12 @@ fn index(call: &Call, name: &'static str, axis: i64) -> Result<Index> {
     call.evaluator.to_index(call.get(name), extent).map_err(|error| call.blame(name, error))
 }
 
+fn parts(arguments: &Arguments) -> Result<&[Value]> {
+    arguments.get("parts").as_tuple().ok_or_else(|| arguments.wrong("parts", "a tuple like `(a, b)`"))
+}
+
 fn join(call: &Call) -> Result<Value> {
-    let parts = call.get("parts").as_tuple().ok_or_else(|| call.wrong("parts", "a tuple like `(a, b)`"))?;
-    let axis = call.axis(0)?;
+    let (parts, axis) = (parts(call)?, call.axis(0)?);
     let joined = concat(call.evaluator.joinable(parts)?, axis);
     Ok(if axis == 0 { known::join(joined, parts) } else { joined.into() })
 }

@@ -70,6 +70,7 @@ impl Evaluator<'_> {
                         Operator::Subtract => a - b,
                         Operator::Multiply => a * b,
                         Operator::Divide => a / b,
+                        Operator::Remainder => a % b,
                         Operator::Matmul => a.matmul(b),
                         Operator::Power => a.pow(b),
                     }
@@ -104,9 +105,16 @@ fn real_rule(operator: Operator) -> Option<fn(f64, f64) -> f64> {
         Operator::Subtract => |a, b| a - b,
         Operator::Multiply => |a, b| a * b,
         Operator::Divide => |a, b| a / b,
+        Operator::Remainder => remainder,
         Operator::Power => f64::powf,
         _ => return None,
     })
+}
+
+/// With the divisor's sign, as a tensor's.
+fn remainder(a: f64, b: f64) -> f64 {
+    let left = a % b;
+    if left != 0.0 && (left < 0.0) != (b < 0.0) { left + b } else { left.copysign(b) }
 }
 
 /// The plain formula is exact for small whole parts, but squares the divisor.

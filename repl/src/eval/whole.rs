@@ -33,6 +33,7 @@ pub fn arithmetic(operator: Operator, left: Number, right: Number) -> Option<Num
         Operator::Subtract => a - b,
         Operator::Multiply => a.checked_mul(b)?,
         Operator::Divide if a.checked_rem(b)? == 0 => a / b,
+        Operator::Remainder => (a.checked_rem(b)? + b) % b,
         Operator::Power => a.checked_pow(b.try_into().ok()?)?,
         _ => return None,
     }))

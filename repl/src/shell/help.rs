@@ -26,7 +26,9 @@ pub fn show(session: &mut Session, topic: &str) -> Result<()> {
     let own = session.globals.variables.get(topic).filter(|value| matches!(value, Value::Function(_)));
     console.say(&match (builtins::find(topic), command, own) {
         _ if topic.is_empty() => page.overview(),
-        (Some(builtin), ..) => page.entry(builtin.signature, builtin.about, builtin.example, builtin.result),
+        (Some(builtin), _, None) => {
+            page.entry(builtin.signature, builtin.about, builtin.example, builtin.result)
+        }
         (_, Some(command), _) => page.entry(command.form, command.about, command.example, ""),
         (.., Some(function)) => function_text(function),
         _ => {

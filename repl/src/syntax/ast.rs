@@ -131,6 +131,7 @@ pub enum Operator {
     Subtract,
     Multiply,
     Divide,
+    Remainder,
     Matmul,
     Power,
 }

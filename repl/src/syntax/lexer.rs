@@ -124,6 +124,7 @@ fn next(first: char, rest: &str) -> (Token, usize) {
         ('-', _) => operator(Operator::Subtract, 1),
         ('*', _) => operator(Operator::Multiply, 1),
         ('/', _) => operator(Operator::Divide, 1),
+        ('%', _) => operator(Operator::Remainder, 1),
         ('@', _) => operator(Operator::Matmul, 1),
         ('^', _) => operator(Operator::Power, 1),
         ('(' | '[' | '{', _) => (Token::Open(first), 1),

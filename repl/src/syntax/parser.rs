@@ -46,7 +46,7 @@ fn level(operator: Operator) -> Level {
         And => Level::And,
         Less | LessEqual | Greater | GreaterEqual | Equal | NotEqual => Level::Comparison,
         Add | Subtract => Level::Sum,
-        Multiply | Divide | Matmul => Level::Product,
+        Multiply | Divide | Remainder | Matmul => Level::Product,
         Power => Level::Power,
     }
 }

@@ -66,6 +66,7 @@ case_files!(
     solvers,
     sparse,
     sparse_siblings,
+    special,
     touch,
     transforms
 );

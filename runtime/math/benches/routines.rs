@@ -30,6 +30,7 @@ fn operands(func: Func) -> [Vec<f64>; 2] {
         Func::Log | Func::Log1p | Func::Lgamma | Func::Digamma | Func::Pow => {
             [spread(0.3, 25.0), spread(-3.0, 3.0)]
         }
+        Func::Ndtri => [spread(0.01, 0.99), spread(0.0, 1.0)],
         Func::Acosh => [spread(1.0, 25.0), spread(0.0, 1.0)],
         Func::Polygamma => [spread(1.0, 1.0), spread(0.3, 25.0)],
         _ => [spread(-5.0, 5.0), spread(3.0, -3.0)],

@@ -57,6 +57,12 @@ functions! {
     Erf,
     Erfc,
     ErfInv,
+    /// The standard normal distribution function.
+    Ndtr,
+    LogNdtr,
+    /// The normal density over [`Func::Ndtr`], accurate in the tails.
+    LogNdtrSlope,
+    Ndtri,
     Lgamma,
     Digamma,
     /// `(n, x)`, for whole `n >= 1`.
@@ -67,6 +73,8 @@ functions! {
     Atan2,
     /// `(a, b)`
     Hypot,
+    /// `(dividend, divisor)`, with the sign of the divisor.
+    Remainder,
 }
 
 impl Func {
@@ -87,13 +95,14 @@ impl Func {
 }
 
 /// The pairs of functions that one routine computes together from one operand.
-pub const PAIRS: [(Func, Func); 6] = [
+pub const PAIRS: [(Func, Func); 7] = [
     (Func::Sin, Func::Cos),
     (Func::Tanh, Func::TanhSlope),
     (Func::Sigmoid, Func::SigmoidSlope),
     (Func::Softplus, Func::Sigmoid),
     (Func::Lgamma, Func::Digamma),
     (Func::Sinh, Func::Cosh),
+    (Func::LogNdtr, Func::LogNdtrSlope),
 ];
 
 /// One entry of the [`Isa::table`] of routines.

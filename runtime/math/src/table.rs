@@ -61,12 +61,17 @@ kernels! {
     Erf => k::Erf,
     Erfc => k::Erfc,
     ErfInv => k::ErfInv,
+    Ndtr => k::Ndtr,
+    LogNdtr => k::LogNdtrAndSlope,
+    LogNdtrSlope => Second<k::LogNdtrAndSlope>,
+    Ndtri => k::Ndtri,
     Lgamma => k::LgammaAndDigamma,
     Digamma => Second<k::LgammaAndDigamma>,
     Polygamma => k::Polygamma,
     Pow => k::Pow,
     Atan2 => k::Atan2,
     Hypot => k::Hypot,
+    Remainder => k::Remainder,
 }
 
 fn recipe<K: Kernel>(single: bool) -> Option<Recipe> {
@@ -82,6 +87,7 @@ fn addresses<D: Entry<Float = f64>, S: Entry<Float = f32>>() -> Vec<usize> {
         row::<k::SoftplusAndSigmoid, D, S, true>(),
         row::<k::LgammaAndDigamma, D, S, true>(),
         row::<k::SinhAndCosh, D, S, true>(),
+        row::<k::LogNdtrAndSlope, D, S, true>(),
     ];
     Func::ALL.into_iter().map(alone::<D, S>).chain(pairs).flatten().map(|address| address as usize).collect()
 }

@@ -75,6 +75,13 @@ pub static OPS: &[Op] = &[
     ("sigmoid and softplus", |x| x.sigmoid() * x.softplus()),
     ("erf, erfc and erfinv", |x| x.erf() + 2.0 * x.erfc() + x.erfinv()),
     ("gamma", |x| (x + 1.0).lgamma() + (x + 1.0).digamma() + (x + 2.0).polygamma(2)),
+    ("ndtr, log_ndtr and ndtri", |x| x.ndtr() + (3.0 - 12.0 * x).log_ndtr() / 20.0 + x.ndtri()),
+    ("log1mexp, sinc and xlogy", |x| (-x).log1mexp() + x.sinc() + x.xlogy(other(x))),
+    ("i0e and i1e", |x| (16.0 * x).i0e() + (-16.0 * x).i1e()),
+    ("lbeta", |x| (20.0 * x).lbeta(other(x))),
+    ("gammainc and gammaincc", |x| (3.0 * x).gammainc(3.0 * other(x)) * other(x).gammaincc(x)),
+    ("betainc", |x| (3.0 * x).betainc(2.0 * x.flip(0), other(x))),
+    ("remainder and round", |x| (3.0 * x) % -other(x) + (3.0 * x).round() * x),
     ("atan2", |x| x.atan2(-other(x))),
     ("hypot", |x| x.hypot(other(x))),
     ("logaddexp", |x| x.logaddexp(other(x))),
@@ -89,6 +96,12 @@ pub static OPS: &[Op] = &[
     ("logsumexp and softmax", |x| x.logsumexp_axis(0) * x.softmax(-1) + x.log_softmax(0)),
     ("norm", |x| x.norm_axis(0) * x.norm()),
     ("cumsum", |x| x.cumsum(0) * x.cumsum(1)),
+    ("cumprod and roll", |x| x.cumprod(0).roll(1, 1) * x.cumprod(1).roll(-2, 0)),
+    ("cross", |x| x.at(..3).t().cross(other(x).at((..3, 0)))),
+    ("interp and searchsorted", |x| {
+        let knots = x.flatten().cumsum(0);
+        (2.0 * other(x)).interp(knots, x.flatten().cos()) + knots.at(knots.searchsorted(x.at(0)) - 1)
+    }),
     ("matmul", |x| x.matmul(other(x).t())),
     ("matrix and vector", |x| x.matmul(x.at(0)).outer(x.at((.., 1)).matmul(x))),
     ("batched matmul", |x| stack([x, other(x)], 0).matmul(stack([x.t(), x.t().sin()], 0))),
@@ -109,6 +122,7 @@ pub static OPS: &[Op] = &[
     ("sparse transpose and to_dense", |x| sparse(x).t().to_dense().sin()),
     ("sparse solve", |x| sparse(x).solve(other(x).at(..3))),
     ("sparse solve for a vector", |x| sparse(x).t().solve(x.at((..3, 0)))),
+    ("expm", |x| (2.0 * (square(x) - square(x).t()) + 5.0 * x.at((.., 0)).cos().diag()).expm() / 100.0),
     ("inv", |x| square(x).inv()),
     ("det and logdet", |x| (square(x) / x.dim(0) as f64).det() + square(x).logdet()),
     ("lstsq", |x| square(x).at((.., ..2)).lstsq(x)),
@@ -134,6 +148,11 @@ pub static OPS: &[Op] = &[
     ("complex arithmetic", |x| parts(z(x) * z(x).conj().sin() / (z(x) + 1.0)) + z(x).abs()),
     ("complex functions", |x| parts(z(x).exp() + z(x).log() * z(x).sqrt() + z(x).cos())),
     ("complex matmul", |x| parts(z(x).matmul(z(other(x)).herm()))),
+    ("complex det", |x| parts(z(square(concat([x, other(x).at(..2)], 0)) / (x.dim(0) + 2) as f64).det())),
+    ("complex cholesky and triangular solves", |x| {
+        let a = complex(square(x), 0.3 * square(other(x)).sin());
+        parts(a.cholesky().solve_triangular(z(x)) + a.solve_upper_triangular(z(x)))
+    }),
     ("cond", |x| cond(first_is_larger(x), || x.sin() * x.at(0), || x.exp())),
     ("cond with a constant side", |x| {
         let y = x.sqrt();

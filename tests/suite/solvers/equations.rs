@@ -116,7 +116,8 @@ fn a_jump_of_the_slope_is_crossed_in_single_precision() {
         let switched = |y: Tensor, t: Tensor| t.ge(10).cast(DType::F32) - y;
         assert_near(
             || odeint(switched, parameter(0f32), until(11.0), OdeOptions::new().stiff(stiff)).at(1),
-            &[-(-1f64).exp_m1()], 1e-3,
+            &[-(-1f64).exp_m1()],
+            1e-3,
         );
     }
 }
@@ -146,7 +147,10 @@ fn what_is_not_reached_is_nan_and_spoils_nothing_before_it() {
             1e-5,
         );
         assert_gives(|| grad(|y0: Tensor| solve(y0).at(2))(parameter(1.0)), &[f64::NAN]);
-let late = |end: Tensor| odeint(|y: Tensor, _| y * y, constant(1.0), stack([constant(0.0), end], 0), options.max_steps(50)).at(1);
+        let late = |end: Tensor| {
+            odeint(|y: Tensor, _| y * y, constant(1.0), stack([constant(0.0), end], 0), options.max_steps(50))
+                .at(1)
+        };
         assert_gives(|| [grad(late)(parameter(3.0)), hessian(late)(parameter(3.0))], &[f64::NAN; 2]);
         assert_gives(
             || odeint(|y: Tensor, _| y.log(), parameter(-1.0), until(1.0), options),

@@ -1,15 +1,18 @@
 //! Functions of the library whose formulas give a good value but not good derivatives.
 //!
-//! Each is a call with a [`Rule::Builtin`]. Its rule is written in the call's own results, so it serves every
-//! order and computes nothing twice.
+//! Each is a call with a [`Rule::Builtin`]. A reduction's rule is written in the call's own results, so it serves
+//! every order and computes nothing twice.
 
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use super::formula::{Known, Page};
+use super::formula::{Known, Page, Tangent};
 use super::forward::{Dual, Mode, values};
-use super::{exponentials, norm};
+use super::{Result, exponentials, norm, pointwise};
 use crate::graph::{Axes, Builder, Builtin, Call, Id, Op, Rule};
+
+/// The tangents of a reduction's results, from those of its operands and the results themselves.
+type Tangents = for<'a> fn(&[Tangent<'a>], &[Known<'a>], Axes) -> Vec<Tangent<'a>>;
 
 /// The results of `formula` on `args`, as a call that is differentiated as `builtin`.
 pub(super) fn call(
@@ -38,19 +41,20 @@ pub(super) fn jvp(
     call: &Arc<Call>,
     builtin: Builtin,
     args: &[Dual],
-) -> Vec<Dual> {
+) -> Result<Vec<Dual>> {
+    let rule: Tangents = match builtin {
+        Builtin::Exponentials => |dx, results, axes| exponentials::tangents(dx[0], results, axes),
+        Builtin::Norm => norm::tangents,
+        Builtin::Pointwise => return pointwise::jvp(b, mode, call, args),
+    };
     let results = b.several(Op::Call(call.clone()), &values(args));
     b.site = b.site.derivative();
     let page = Page { builder: RefCell::new(b), mode };
     let known: Vec<Known<'_>> = results.iter().map(|&id| page.known(id)).collect();
     let tangents: Vec<_> = args.iter().map(|&arg| page.dual(arg).1).collect();
-    let tangents = match builtin {
-        Builtin::Exponentials => exponentials::tangents(tangents[0], &known, axes_of(call)),
-        Builtin::Norm => norm::tangents(&tangents, &known, axes_of(call)),
-    };
-    results
+    Ok(results
         .into_iter()
-        .zip(tangents)
+        .zip(rule(&tangents, &known, axes_of(call)))
         .map(|(value, tangent)| Dual { value, tangent: tangent.masked })
-        .collect()
+        .collect())
 }

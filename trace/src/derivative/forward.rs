@@ -79,7 +79,7 @@ fn control(b: &mut Builder, mode: Mode, op: &Op, args: &[Dual]) -> Result<Vec<Du
         (Op::Call(call), _) => match (&call.rule, mode) {
             (Rule::Checkpoint, Mode::Direct) => forward(b, mode, &call.body, args),
             (Rule::Checkpoint, Mode::Staged) => stage::checkpoint(b, call, args),
-            (Rule::Builtin(kind), _) => Ok(builtin::jvp(b, mode, call, *kind, args)),
+            (Rule::Builtin(kind), _) => builtin::jvp(b, mode, call, *kind, args),
             (Rule::Jvp { args: covered, tangent }, _) => custom::jvp(b, mode, call, *covered, tangent, args),
             (Rule::Vjp { args: covered, forward, backward }, _) => {
                 custom::vjp(b, mode, &call.body, *covered, [forward, backward], args)

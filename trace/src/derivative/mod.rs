@@ -27,6 +27,7 @@ mod masked;
 mod norm;
 mod passage;
 mod place;
+mod pointwise;
 mod powers;
 mod saved;
 mod slopes;
@@ -39,6 +40,7 @@ mod transpose_rows;
 pub use error::{DerivativeError, Obstacle};
 pub(crate) use exponentials::Exponentials;
 pub(crate) use norm::norm;
+pub(crate) use pointwise::pointwise;
 
 use crate::graph::{Builder, Graph, Id, Type};
 use forward::{Dual, Mode, forward};

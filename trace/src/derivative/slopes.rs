@@ -3,7 +3,7 @@
 //!
 //! A constant factor comes last, so that reverse mode meets it first and folds it into a constant seed.
 
-use std::f64::consts::FRAC_2_SQRT_PI;
+use std::f64::consts::{FRAC_2_SQRT_PI, TAU};
 
 use super::formula::{Known, Tangent};
 use crate::graph::{Binary, Builder, Func, Unary};
@@ -89,6 +89,20 @@ pub(super) fn math<'a>(func: Func, args: &[Operand<'a>], y: Known<'a>) -> Tangen
         Erf => dx * (-(x * x)).math(Exp) * y.fill(FRAC_2_SQRT_PI),
         Erfc => dx * (-(x * x)).math(Exp) * y.fill(-FRAC_2_SQRT_PI),
         ErfInv => dx * (y * y).math(Exp) * y.fill(FRAC_2_SQRT_PI.recip()),
+        Ndtr => dx * (x * x * -0.5).math(Exp) * y.fill(TAU.sqrt().recip()),
+        LogNdtr => dx * x.math(LogNdtrSlope),
+        LogNdtrSlope => -(dx * log_ndtr_bend(x, y)),
+        Ndtri => {
+            // In the tails `exp(y^2 / 2)` would magnify the rounding of `y`, which Mills' ratio does not.
+            let (size, is_left) = (y.unary(Unary::Abs), y.binary(Binary::Lt, y.fill(0.0)));
+            let tail = is_left.select(x, x.fill(1.0) - x) * (-size).math(LogNdtrSlope);
+            let central = (y * y * -0.5).math(Exp) * TAU.sqrt().recip();
+            dx / y
+                .fill(1.0)
+                .binary(Binary::Lt, size)
+                .binary(Binary::And, !size.is(f64::INFINITY))
+                .select(tail, central)
+        }
         Lgamma => dx * x.math(Digamma),
         Digamma => dx * x.fill(1.0).math2(Polygamma, x),
         Polygamma => dz.times(|| (x + 1.0).math2(Polygamma, z)),
@@ -106,7 +120,18 @@ pub(super) fn math<'a>(func: Func, args: &[Operand<'a>], y: Known<'a>) -> Tangen
                 |is_larger: Known<'a>| y.is(0.0).select(y.fill(0.0), is_larger.select(along, ratio * along));
             dx.times(|| slope(steep)) + dz.times(|| slope(!steep))
         }
+        Remainder => dx - dz.times(|| ((x - y) / z + 0.5).unary(Unary::Floor)),
     }
+}
+
+/// Minus the second derivative of `log_ndtr`, which is `slope * (x + slope)`. On the left that sum cancels, so there it is
+/// Laplace's continued fraction, which beyond 5 is within 1e-17 after 30 levels.
+fn log_ndtr_bend<'a>(x: Known<'a>, slope: Known<'a>) -> Known<'a> {
+    let level = |rest: Known<'a>, k: u8| x.fill(k.into()) / (rest - x);
+    let rest = (2..=30).rev().fold(x.fill(0.0), level);
+    let sum = level(rest, 1);
+    let near = slope.is(0.0).select(x.fill(0.0), slope * (x + slope));
+    x.binary(Binary::Lt, x.fill(-5.0)).select(x.fill(1.0) - sum * (rest - sum), near)
 }
 
 /// Whether `a` is the larger in size, the smaller over the larger, and the larger. Slopes written in that

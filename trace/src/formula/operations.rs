@@ -55,6 +55,12 @@ fn math(func: Func, args: &[&Term]) -> Term {
     let call = |name: &str| Term::call(name, args.iter().map(|arg| arg.text.clone()));
     match func {
         Func::Pow => args[0].power(args[1]),
+        Func::Remainder => {
+            let text = format!("({} % {})", args[0].within(Level::Product), args[1].within(Level::Power));
+            Term::new(Level::Call, text)
+        }
+        Func::LogNdtr => call("log_ndtr"),
+        Func::LogNdtrSlope => call("grad(log_ndtr)"),
         Func::TanhSlope => Term::float(1.0).times(&call("cosh"), -2),
         Func::SigmoidSlope => call("sigmoid").times(&Term::call("sigmoid", [args[0].negated().text]), 1),
         _ => call(&lower_case(func)),

@@ -218,11 +218,14 @@ pub enum Rule {
     },
 }
 
-/// A function that has a [`Rule::Builtin`]. Its first result is a reduction of its operands, which have one shape.
+/// A function that has a [`Rule::Builtin`]. Its operands have one shape, and its first result is a reduction of
+/// them along some axes or none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Builtin {
     /// `logsumexp`, `softmax` and `log_softmax`, with the weights and sums that they are made of.
     Exponentials,
     /// The Euclidean norm of a tensor's real parts, with the unit vector.
     Norm,
+    /// Any function of each element, whose slopes are its body's forward derivatives.
+    Pointwise,
 }

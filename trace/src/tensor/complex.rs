@@ -88,7 +88,7 @@ impl Split {
 }
 
 /// A rounded sum and its error (Knuth).
-fn exact_sum(a: Tensor, b: Tensor) -> (Tensor, Tensor) {
+pub(super) fn exact_sum(a: Tensor, b: Tensor) -> (Tensor, Tensor) {
     let sum = a + b;
     let from_b = sum - a;
     (sum, (a - (sum - from_b)) + (b - from_b))

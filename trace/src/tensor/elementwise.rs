@@ -89,6 +89,12 @@ impl Tensor {
         erfc = Erfc;
         /// The inverse of the error function.
         erfinv = ErfInv;
+        /// The distribution function of the standard normal distribution.
+        ndtr = Ndtr;
+        /// The logarithm of [`ndtr`](Tensor::ndtr), accurate in both tails.
+        log_ndtr = LogNdtr;
+        /// The inverse of [`ndtr`](Tensor::ndtr).
+        ndtri = Ndtri;
         /// The logarithm of the magnitude of the gamma function.
         lgamma = Lgamma;
         /// The derivative of [`lgamma`](Tensor::lgamma).

@@ -5,7 +5,7 @@ use gradlift_runtime::{DType, Result};
 use super::dims::broadcast_shapes;
 use super::make::{iota, on_diagonal};
 use super::operand::{Domain, check_same_precision};
-use super::{Tensor, complex, concat, eye, select};
+use super::{Tensor, complex, complex_factors, concat, eye, select};
 use crate::graph::{Linalg, Span};
 use crate::record::{TensorType, check_size, compose, refuse};
 
@@ -113,19 +113,26 @@ impl Tensor {
 
 /// Factorisations and solves. A matrix that has none gives NaN or infinities, not an error.
 impl Tensor {
-    /// The lower factor `l` with `l lᵀ = self`, from the lower triangle of a real positive definite matrix.
+    /// The lower factor `l` with `l lᴴ = self`, from the lower triangle of a real or Hermitian positive definite matrix.
     #[track_caller]
     pub fn cholesky(self) -> Tensor {
         compose(|| {
-            self.square_matrices("cholesky", Domain::Floats)
-                .map(|_| self.in_double(|a| routine(Linalg::Cholesky, [a])))
+            self.square_matrices("cholesky", Domain::FloatsOrComplex)?;
+            if self.is_complex() {
+                return Ok(complex_factors::cholesky(self));
+            }
+            Ok(self.in_double(|a| routine(Linalg::Cholesky, [a])))
         })
     }
 
-    /// The determinant of a real matrix. Its derivatives of every order are right at singular matrices too.
+    /// The determinant. Its derivatives are right at singular matrices too: of every order for a real matrix, and up to
+    /// the third for a complex one.
     #[track_caller]
     pub fn det(self) -> Tensor {
-        compose(|| self.square_matrices("det", Domain::Floats).map(|_| self.of_pivots(Linalg::Det)))
+        compose(|| {
+            self.square_matrices("det", Domain::FloatsOrComplex)?;
+            Ok(if self.is_complex() { complex_factors::det(self) } else { self.of_pivots(Linalg::Det) })
+        })
     }
 
     /// The logarithm of the determinant's magnitude.
@@ -158,26 +165,16 @@ impl Tensor {
         })
     }
 
-    /// [`solve`](Tensor::solve) with the lower triangle of a real matrix.
+    /// [`solve`](Tensor::solve) with the lower triangle of a matrix.
     #[track_caller]
     pub fn solve_triangular(self, b: Tensor) -> Tensor {
-        compose(|| {
-            self.square_matrices("solve_triangular", Domain::Floats)?;
-            self.system(b, |a, b| {
-                solution(Linalg::SolveTriangular { lower: true, transposed: false }, [a, b])
-            })
-        })
+        compose(|| self.triangular_system("solve_triangular", true, b))
     }
 
-    /// [`solve`](Tensor::solve) with the upper triangle of a real matrix.
+    /// [`solve`](Tensor::solve) with the upper triangle of a matrix.
     #[track_caller]
     pub fn solve_upper_triangular(self, b: Tensor) -> Tensor {
-        compose(|| {
-            self.square_matrices("solve_upper_triangular", Domain::Floats)?;
-            self.system(b, |a, b| {
-                solution(Linalg::SolveTriangular { lower: false, transposed: false }, [a, b])
-            })
-        })
+        compose(|| self.triangular_system("solve_upper_triangular", false, b))
     }
 
     /// The shortest `x` that minimises `|self x - b|`.
@@ -197,7 +194,16 @@ impl Tensor {
         })
     }
 
-    fn square_matrices(self, name: &str, domain: Domain) -> Result<TensorType> {
+    fn triangular_system(self, name: &str, lower: bool, b: Tensor) -> Result<Tensor> {
+        self.square_matrices(name, Domain::FloatsOrComplex)?;
+        let real = |a, b| solution(Linalg::SolveTriangular { lower, transposed: false }, [a, b]);
+        let triangle = if lower { Tensor::tril } else { Tensor::triu };
+        self.system(b, |a, b| {
+            if self.is_complex() { complex_factors::substitute(a, b, triangle, real) } else { real(a, b) }
+        })
+    }
+
+    pub(super) fn square_matrices(self, name: &str, domain: Domain) -> Result<TensorType> {
         let ty = self.checked(name, domain)?;
         if as_matrices(&ty.shape).is_none_or(|(_, m, n)| m != n) {
             refuse!(Shape, "{name} takes a square matrix, or a batch of them, not {ty}");

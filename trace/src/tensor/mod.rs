@@ -3,9 +3,11 @@
 mod arithmetic;
 mod banded;
 mod complex;
+mod complex_factors;
 mod dims;
 mod einsum;
 mod elementwise;
+mod exponential;
 mod image;
 mod index;
 mod linalg;
@@ -16,10 +18,14 @@ mod operand;
 mod print;
 pub mod random;
 mod reduce;
+mod remainder;
 mod require;
 mod rotation;
+mod search;
 mod selection;
+mod sequence;
 mod sparse;
+mod special;
 
 pub use banded::solve_tridiagonal;
 pub use complex::complex;

@@ -1,6 +1,6 @@
-//! Rotations in three dimensions.
+//! Cross products and rotations in three dimensions.
 
-use super::operand::Domain;
+use super::operand::{Domain, IntoTerm, aligned};
 use super::{Tensor, select, stack};
 use crate::record::{compose, refuse};
 
@@ -9,13 +9,27 @@ use crate::record::{compose, refuse};
 const TERMS: u32 = 12;
 
 /// `Σ (-square)^k / (2k + first)!`, for a `first` of 1 or 2.
-fn series(square: Tensor, first: u32) -> Tensor {
+pub(super) fn series(square: Tensor, first: u32) -> Tensor {
     let coefficient = |k: u32| (1..=2 * k + first).map(f64::from).product::<f64>().recip();
     (0..TERMS).rev().fold(square.zeros_like(), |rest, k| coefficient(k) - square * rest)
 }
 
-/// Rotations.
+/// Vectors in three dimensions.
 impl Tensor {
+    /// The cross product of vectors along a last axis of extent 3. The axes before it broadcast.
+    #[track_caller]
+    pub fn cross(self, other: Tensor) -> Tensor {
+        compose(|| {
+            let (a, b) = (self.checked("cross", Domain::Numbers)?, other.checked("cross", Domain::Numbers)?);
+            if a.shape.last() != Some(&3) || b.shape.last() != Some(&3) {
+                refuse!(Shape, "cross takes vectors along a last axis of extent 3, not {a} and {b}");
+            }
+            let [a, b] = aligned("take the cross product of", [self.term(), other.term()])?;
+            let term = |i: usize, j: usize| a.take(i % 3, -1) * b.take(j % 3, -1);
+            Ok(stack([0, 1, 2].map(|k| term(k + 1, k + 2) - term(k + 2, k + 1)), -1))
+        })
+    }
+
     /// The matrix that turns about this vector by its length, counterclockwise as seen from its tip.
     ///
     /// The last axis has extent 3, and any before it are a batch. It is Rodrigues' formula, with series in the squared

@@ -8,6 +8,7 @@ mod differentiate;
 mod function;
 mod jacobian;
 mod lift;
+mod pointwise;
 mod sparse;
 
 pub use captures::{Traced, with_captures};
@@ -22,6 +23,7 @@ pub use lift::{
     jacrev_wrt, sparse_hessian, sparse_jacobian, value_and_grad, value_and_grad_wrt, value_and_jacfwd,
     value_and_jacrev, vmap, vmap_axis,
 };
+pub(crate) use pointwise::pointwise;
 
 /// The transforms applied at once to one tree of arguments.
 ///

@@ -36,6 +36,10 @@ impl Site<'_> {
                     _ => call!(self, x, y => einsum("ijk,ijk->ki", [x, y]), einsum("ijk,ljk->k", [x, y])),
                 }
             }
+            6 if inner == 3 => {
+                let y = self.like(y, x);
+                call!(self, x, y => x.cross(y))
+            }
             6 => {
                 let y = self.fit(y, x.dtype(), &[columns, inner]);
                 call!(self, x, y => x.matmul(y.t()), y.matmul(x.t()))
@@ -67,12 +71,14 @@ impl Site<'_> {
         let (b, sides) = (self.operand(), self.dice.pick(&[vec![n], vec![n, 1], vec![n, 3]]));
         let b = self.fit(b, dtype, &sides);
         if dtype.is_complex() {
-            return call!(self, a, b => a.solve(b), a.inv(), a.logdet(), a.lstsq(b));
+            return call!(self, a, b =>
+                a.solve(b), a.inv(), a.logdet(), a.lstsq(b), a.det(), a.cholesky(), a.solve_triangular(b),
+                a.solve_upper_triangular(b), (a * 0.25).expm());
         }
         call!(self, a, b =>
             a.solve(b), a.inv(), a.logdet(), a.det(), a.cholesky(), a.solve_triangular(b),
             a.solve_upper_triangular(b), a.take(1.., -1).lstsq(b), a.take(1.., -2).lstsq(b.at(1..)),
-            concat([a, a], -1).lstsq(b))
+            concat([a, a], -1).lstsq(b), (a * 0.25).expm())
     }
 
     fn sparse_product(&mut self, x: Value) -> Value {

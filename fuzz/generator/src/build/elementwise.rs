@@ -61,7 +61,7 @@ impl Site<'_> {
                     -x, x.conj(), x.abs(), x.angle(), x.square(), x.recip(), x.sqrt(), x.is_finite())
             }
             _ => call!(self, x =>
-                -x, -x, x.abs(), x.sign(), x.floor(), x.ceil(), x.relu(), x.relu(), x.square(), x.recip(),
+                -x, -x, x.abs(), x.sign(), x.floor(), x.ceil(), x.round(), x.relu(), x.relu(), x.square(), x.recip(),
                 x.sqrt(), x.abs().sqrt(), x.powi(3), x.powi(-2), x.powi(0), x.powi(67), x.is_nan(),
                 x.is_finite()),
         }
@@ -74,6 +74,8 @@ impl Site<'_> {
         } else if self.dice.one_in(2) {
             call!(self, x =>
                 x.exp(), x.sin(), x.cos(), x.sin() * x.cos(), x.tanh(), x.sigmoid(), x.softplus())
+        } else if self.dice.one_in(4) {
+            self.special(x)
         } else {
             call!(self, x =>
                 x.expm1(), x.log(), x.log1p(), x.tan(), x.asin(), x.acos(), x.atan(), x.sinh(), x.cosh(),
@@ -82,12 +84,27 @@ impl Site<'_> {
         }
     }
 
+    fn special(&mut self, x: Value) -> Value {
+        if !self.dice.one_in(3) {
+            return call!(self, x =>
+                x.ndtr(), x.log_ndtr(), x.ndtri(), x.sigmoid().ndtri(), (-x.abs()).log1mexp(), x.sinc(), x.i0e(),
+                x.i1e());
+        }
+        let y = self.partner(x);
+        // The interpreter takes each element through a loop of its own, whose length grows with the shapes.
+        if x.size().saturating_mul(y.size()) > self.room() / 8 {
+            return call!(self, x, y => x.xlogy(y), x.abs().lbeta(y.abs()));
+        }
+        let a = call!(self, x => x.minimum(50), x.abs().minimum(50));
+        call!(self, a, y => a.lbeta(y), a.gammainc(y), a.gammaincc(y.abs()), a.betainc(y.abs(), y.sigmoid()))
+    }
+
     pub fn binary(&mut self, x: Value) -> Value {
         let y = self.partner(x);
         let (x, y) = if self.dice.one_in(2) { (x, y) } else { (y, x) };
         match x.dtype() {
             DType::Bool => call!(self, x, y => x & y, x | y, x ^ y, x.eq(y), x & !y),
-            DType::I64 if self.dice.one_in(20) => call!(self, x, y => x / y),
+            DType::I64 if self.dice.one_in(20) => call!(self, x, y => x / y, x % y),
             DType::I64 => call!(self, x, y =>
                 x + y, x - y, x * y, x / select(y.eq(0), -1, y), x.maximum(y), x.minimum(y), x & y, x | y,
                 x ^ y),
@@ -97,7 +114,7 @@ impl Site<'_> {
             }
             _ => call!(self, x, y =>
                 x.maximum(y), x.minimum(y), x.pow(y), x.abs().pow(y), x.atan2(y), x.hypot(y), x.logaddexp(y),
-                x.clamp(-y, y)),
+                x.clamp(-y, y), x % y),
         }
     }
 
@@ -107,7 +124,7 @@ impl Site<'_> {
             let c = Numbers::new(&mut self.dice, self.tracer.program.flavour(), 1).integer();
             let d = self.dice.pick(&[1i64, -1, 2, 3, 8, -4, i64::MIN]);
             return call!(self, x, c, d =>
-                x + c, c - x, x * c, x / d, x & c, x ^ d, x.maximum(c), x.clamp(c, 3));
+                x + c, c - x, x * c, x / d, x % d, x & c, x ^ d, x.maximum(c), x.clamp(c, 3));
         }
         let c = self.number();
         if x.dtype().is_complex() {

@@ -71,6 +71,18 @@ impl Site<'_> {
         picks
     }
 
+    /// Looks `x` up in a table, which is mostly sorted.
+    pub fn search(&mut self, x: Value) -> Value {
+        let (x, len) = (self.float(x), self.dice.pick(&[1, 2, 3, 7, 16]));
+        let shape = if x.rank() == 2 && self.dice.one_in(2) { vec![x.dim(0), len] } else { vec![len] };
+        let [knots, values] = [(); 2].map(|()| {
+            let table = self.operand();
+            self.fit(table, x.dtype(), &shape)
+        });
+        let knots = call!(self, knots => knots.abs().cumsum(-1) - 2.0, knots.square().cumsum(-1), -knots);
+        call!(self, x, knots, values => knots.searchsorted(x), x.interp(knots, values), x.interp(knots, values))
+    }
+
     pub fn read(&mut self, x: Value) -> Value {
         let x = self.ranked(x, 1);
         let picks = self.picks(x);

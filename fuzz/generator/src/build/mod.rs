@@ -142,6 +142,7 @@ impl Site<'_> {
             Kind::Reshape => vec![self.reshape(x)],
             Kind::Permute => vec![self.permute(x)],
             Kind::Join => self.join(x),
+            Kind::Read if self.dice.one_in(12) => vec![self.search(x)],
             Kind::Read => vec![self.read(x)],
             Kind::Write => vec![self.write(x)],
             Kind::Product => vec![self.product(x)],

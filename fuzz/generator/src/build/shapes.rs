@@ -27,7 +27,7 @@ impl Site<'_> {
             }
             4 if x.rank() > 0 => {
                 let axis = self.axis(x);
-                call!(self, x, axis => x.cumsum(axis))
+                call!(self, x, axis => x.cumsum(axis), x.cumsum(axis), x.cumprod(axis), x.roll(2, axis))
             }
             5 | 6 if x.dtype().is_float() => call!(self, x, axes =>
                 x.softmax(&axes), x.log_softmax(&axes), x.logsumexp_axis(&axes), x.norm_axis(&axes),

@@ -11,13 +11,13 @@ use crate::simd::{Lanes, Register};
 
 /// `erf(x)` for `|x| <= 1`.
 #[inline(always)]
-fn erf_near_zero<R: Register>(x: Lanes<R>) -> Lanes<R> {
+pub(super) fn erf_near_zero<R: Register>(x: Lanes<R>) -> Lanes<R> {
     (x * x).either_polynomial(&ERF, &ERF_F32).mul_add(x, x)
 }
 
 /// `erfc(a) exp(a^2)` for `1 <= a <= 28`.
 #[inline(always)]
-fn scaled_erfc<R: Register>(a: Lanes<R>) -> Lanes<R> {
+pub(super) fn scaled_erfc<R: Register>(a: Lanes<R>) -> Lanes<R> {
     let u = a - 1.0;
     u.either_polynomial(&ERFC, &ERFC_F32) / u.either_polynomial(&ERFC_BELOW, &ERFC_BELOW_F32)
 }
@@ -49,6 +49,19 @@ impl Kernel for Erfc {
     }
 }
 
+/// `erfinv(x) / x`, given `w = -log(1 - x^2)` up to 36.1.
+#[inline(always)]
+pub(super) fn erfinv_ratio<R: Register>(w: Lanes<R>) -> Lanes<R> {
+    let mut ratio = w.polynomial(&ERFINV) / w.polynomial(&ERFINV_BELOW);
+    let far = Lanes::splat(6.25).lt(w);
+    if far.any() {
+        std::hint::cold_path();
+        let u = w.sqrt() - 2.5;
+        ratio = far.select(u.polynomial(&ERFINV_TAIL) / u.polynomial(&ERFINV_TAIL_BELOW), ratio);
+    }
+    ratio
+}
+
 /// `x` times a rational function of `w = -log(1 - x^2)`, or in the tails of `sqrt(w)`.
 pub struct ErfInv;
 
@@ -59,14 +72,7 @@ impl Kernel for ErfInv {
     fn ordinary<R: Register>(x: Lanes<R>, _: Lanes<R>) -> Option<[Lanes<R>; 2]> {
         x.abs().lt(1.0).require()?;
         let w = -log((1.0 - x) * (1.0 + x));
-        let mut ratio = w.polynomial(&ERFINV) / w.polynomial(&ERFINV_BELOW);
-        let far = Lanes::splat(6.25).lt(w);
-        if far.any() {
-            std::hint::cold_path();
-            let u = w.sqrt() - 2.5;
-            ratio = far.select(u.polynomial(&ERFINV_TAIL) / u.polynomial(&ERFINV_TAIL_BELOW), ratio);
-        }
-        Some([x * ratio; 2])
+        Some([x * erfinv_ratio(w); 2])
     }
 
     fn rare(x: f64, _: f64) -> [f64; 2] {

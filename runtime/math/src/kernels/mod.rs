@@ -8,14 +8,17 @@ mod gamma;
 mod hyperbolic;
 mod log;
 mod logistic;
+mod normal;
 mod polygamma;
 mod pow;
+mod remainder;
 mod trig;
 
 use std::marker::PhantomData;
 
 pub use self::{
-    arc::*, erf::*, exp::*, gamma::*, hyperbolic::*, log::*, logistic::*, polygamma::*, pow::*, trig::*,
+    arc::*, erf::*, exp::*, gamma::*, hyperbolic::*, log::*, logistic::*, normal::*, polygamma::*, pow::*,
+    remainder::*, trig::*,
 };
 use crate::simd::{Lanes, Register};
 

@@ -8,7 +8,11 @@ use crate::reference::reference;
 /// The promise, in ULPs. For the special functions in `f64`, 450 ULPs are at most 1e-13.
 fn allowed<T: Float>(func: Func) -> f64 {
     let special = (Func::Erf..=Func::Polygamma).contains(&func);
-    if special && !T::SINGLE { 450.0 } else { 3.5 }
+    match func {
+        Func::Remainder => 0.5,
+        _ if special && !T::SINGLE => 450.0,
+        _ => 3.5,
+    }
 }
 
 /// The spacing of `T` around `x`.

@@ -1,0 +1,27 @@
+//! The remainder that has the divisor's sign, correctly rounded.
+//!
+//! What is left after the nearest whole multiple of the divisor is a float, so one fused multiply-add gives it exactly.
+//! Only adding the divisor, to change its sign, can round.
+
+use super::Kernel;
+use crate::simd::{Lanes, Register};
+
+pub struct Remainder;
+
+impl Kernel for Remainder {
+    const BINARY: bool = true;
+
+    #[inline(always)]
+    fn ordinary<R: Register>(x: Lanes<R>, y: Lanes<R>) -> Option<[Lanes<R>; 2]> {
+        let (x, size) = (x ^ y.sign(), y.abs());
+        let quotient = x / size;
+        (quotient.abs().lt(Lanes::<R>::ROUNDER / 4.0) & size.lt(f64::INFINITY)).require()?;
+        let left = (-(quotient + Lanes::<R>::ROUNDER - Lanes::<R>::ROUNDER)).fused(size, x);
+        Some([left.lt(0.0).select(left + size, left).abs() | y.sign(); 2])
+    }
+
+    fn rare(x: f64, y: f64) -> [f64; 2] {
+        let left = libm::fmod(x, y);
+        [if left != 0.0 && (left < 0.0) != (y < 0.0) { left + y } else { left.copysign(y) }; 2]
+    }
+}
