@@ -14,7 +14,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import mpmath as mp
-from reference import Function, beside_a_zero, drawn, erfc, exact, functions, log_ndtr, log_ndtr_slope, mills_excess, ndtr, ndtri, polygamma, sigmoid
+from reference import (
+    Function,
+    beside_a_zero,
+    drawn,
+    erfc,
+    exact,
+    functions,
+    log_ndtr,
+    log_ndtr_slope,
+    mills_excess,
+    ndtr,
+    ndtri,
+    polygamma,
+    sigmoid,
+)
 from sampling import F32, F64, Format, Real
 
 OUTPUT = Path(__file__).resolve().parent.parent / "tests/suite/slopes.txt"

@@ -150,7 +150,9 @@ def functions(form: Format) -> list[Function]:
         Function("ErfInv", mp.erfinv, lambda x: math.copysign(sp.erfinv(x), x), 1, [1, 1, 0.999034]),
         Function("Ndtr", ndtr, sp.ndtr, *normal),
         Function("LogNdtr", log_ndtr, sp.log_ndtr, *normal),
-        Function("LogNdtrSlope", log_ndtr_slope, lambda x: np.maximum(-x, 0) if x else mp.npdf(0) * 2, *normal),
+        Function(
+            "LogNdtrSlope", log_ndtr_slope, lambda x: np.maximum(-x, 0) if x else mp.npdf(0) * 2, *normal
+        ),
         Function("Ndtri", ndtri, sp.ndtri, 1, [1, 0.16, 0.5, 1, 4.83e-4, 5.8e-17]),
         Function("Lgamma", lambda x: mp.loggamma(x).real, lambda x: abs(sp.gammaln(x)), *gamma),
         Function("Digamma", mp.digamma, sp.digamma, *gamma),

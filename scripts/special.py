@@ -56,7 +56,13 @@ def signed(span: float) -> Callable[[random.Random], Point]:
 def shape(rng: random.Random) -> float:
     """A distribution's shape. Whole ones end a continued fraction early."""
     return rng.choice(
-        [spread(rng, 1e-12, 1), rng.uniform(0, 3), rng.randint(1, 12), spread(rng, 1, 100), spread(rng, 10, 1e5)]
+        [
+            spread(rng, 1e-12, 1),
+            rng.uniform(0, 3),
+            rng.randint(1, 12),
+            spread(rng, 1, 100),
+            spread(rng, 10, 1e5),
+        ]
     )
 
 
@@ -137,12 +143,16 @@ def scaled_bessel(order: int, x: Real) -> Real:
 
 
 SPECIALS = [
-    Special("log1mexp", lambda x: mp.log1p(-mp.exp(x)), lambda rng: [-min(size(rng, 3), rng.uniform(0, 700))]),
+    Special(
+        "log1mexp", lambda x: mp.log1p(-mp.exp(x)), lambda rng: [-min(size(rng, 3), rng.uniform(0, 700))]
+    ),
     Special(
         "sinc",
         lambda x: mp.sinpi(x) / (mp.pi * x),
         signed(3),
-        lambda at, order, entry: order > 0 and abs(at[0]) > 0.5 and abs(entry * at[0]) < 0.1 * 3 ** (order - 1),
+        lambda at, order, entry: (
+            order > 0 and abs(at[0]) > 0.5 and abs(entry * at[0]) < 0.1 * 3 ** (order - 1)
+        ),
         is_periodic=True,
     ),
     Special("i0e", functools.partial(scaled_bessel, 0), signed(16)),
@@ -176,7 +186,9 @@ def entries(special: Special, point: Point) -> Iterator[tuple[int, Real]]:
 
     @functools.cache
     def moved(*moves: tuple[int, int]) -> Real:
-        return sign * function(*(x + sum(by for k, by in moves if k == i) * steps[i] for i, x in enumerate(at)))
+        return sign * function(
+            *(x + sum(by for k, by in moves if k == i) * steps[i] for i, x in enumerate(at))
+        )
 
     yield 0, value
     slopes = [(moved((i, 1)) - moved((i, -1))) / (2 * step) for i, step in enumerate(steps)]

@@ -16,19 +16,20 @@ type Function = fn([Tensor; 3]) -> Tensor;
 type Special = (&'static str, usize, Function, [f64; 3]);
 
 const FUNCTIONS: &[Special] = &[
-    ("log1mexp", 1, |[x, ..]| x.log1mexp(), [3.5, 8.0, 16.0]),
-    ("sinc", 1, |[x, ..]| x.sinc(), [3.5, 64.0, 64.0]),
-    ("i0e", 1, |[x, ..]| x.i0e(), [8.0, 128.0, 2048.0]),
-    ("i1e", 1, |[x, ..]| x.i1e(), [8.0, 128.0, 2048.0]),
-    ("xlogy", 2, |[x, y, _]| x.xlogy(y), [3.5; 3]),
-    ("lbeta", 2, |[a, b, _]| a.lbeta(b), [450.0, 16.0, 64.0]),
+    ("log1mexp", 1, |[x, ..]| x.log1mexp(), [3.5, 4.0, 8.0]),
+    ("sinc", 1, |[x, ..]| x.sinc(), [3.5, 16.0, 64.0]),
+    ("i0e", 1, |[x, ..]| x.i0e(), [8.0, 64.0, 450.0]),
+    ("i1e", 1, |[x, ..]| x.i1e(), [8.0, 64.0, 450.0]),
+    // As for `/`, a quotient on the way to the second derivative may be subnormal.
+    ("xlogy", 2, |[x, y, _]| x.xlogy(y), [3.5, 3.5, 450.0]),
+    ("lbeta", 2, |[a, b, _]| a.lbeta(b), [450.0, 8.0, 32.0]),
     ("gammainc", 2, |[a, x, _]| a.gammainc(x), INCOMPLETE),
     ("gammaincc", 2, |[a, x, _]| a.gammaincc(x), INCOMPLETE),
     ("betainc", 3, |[a, b, x]| a.betainc(b, x), INCOMPLETE),
 ];
 
 /// These are for results from 1e-43 on. Further out in a tail, the error grows with the logarithm.
-const INCOMPLETE: [f64; 3] = [450.0, 1024.0, 8192.0];
+const INCOMPLETE: [f64; 3] = [450.0; 3];
 
 /// The place in a line of the derivative by these operands.
 fn column(arity: usize, operands: &[usize]) -> usize {

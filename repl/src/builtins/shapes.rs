@@ -165,7 +165,7 @@ pub const RANDOM: &[Builtin] = &[
         "fold_in(k, i)",
         "A key for each whole number i, independent of the others.",
         ["uniform(fold_in(key(0), 1), []) == uniform(fold_in(key(0), 2), [])", "false"],
-        |c| Ok(random::fold_in(c.tensor("k")?, c.tensor("i")?).into()),
+        fold_in,
     ),
     traced("uniform(k, shape)", "Draws from [0, 1).", ["all(uniform(key(0), [100]) < 1)", "true"], |c| {
         Ok(random::uniform(c.tensor("k")?, c.counts("shape")?).into())
@@ -197,6 +197,14 @@ fn key(call: &Call) -> Result<Value> {
         }
     }
     Ok(random::key(call.tensor("seed")?).into())
+}
+
+fn fold_in(call: &Call) -> Result<Value> {
+    // A fraction would silently give the key of its whole part.
+    if known::of(call.get("i")).is_some() && call.get("i").dtype() != Some(DType::I64) {
+        call.integer("i")?;
+    }
+    Ok(random::fold_in(call.tensor("k")?, call.tensor("i")?).into())
 }
 
 fn shape(call: &Call) -> Result<Value> {

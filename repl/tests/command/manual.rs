@@ -48,6 +48,11 @@ fn every_topic_has_an_example_that_gives_its_result() {
 }
 
 #[test]
+fn help_shows_a_definition_that_hides_a_built_in_function() {
+    assert_eq!(printed("std(x) = 3\n:help std").trim(), "std(x) = 3");
+}
+
+#[test]
 fn the_manual_names_every_topic() {
     let text = page("language.md") + &page("repl.md");
     let words: Vec<_> = text.split(|c: char| !(c.is_alphanumeric() || "_:".contains(c))).collect();

@@ -122,5 +122,6 @@ fn broken_line(x: Tensor, xp: &Table, fp: &Table) -> Tensor {
     let (from, value) = (select(is_last, x1, x0), select(is_last, f1, f0));
     let slope = (f1 - f0) / (x1 - x0);
     let is_flat = x.lt(x0) | x.gt(x1) | (x.eq(from) & !slope.is_finite());
-    select(is_flat, value, value + (x - from) * slope)
+    // An infinite value lasts until the next knot, unless that has the opposite one.
+    select(is_flat, value, value + (x - from) * select(value.is_finite(), slope, f1))
 }

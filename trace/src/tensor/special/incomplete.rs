@@ -5,7 +5,7 @@
 //! not cancel. Where the tail's own shape is below 1, it is a power series whose logarithm is a multiple of that shape.
 //!
 //! The relative error is within 1e-13, or 1e-15 times that logarithm if that is more. Beside the mean a fraction has about
-//! ten times the cube root of the lesser shape in levels, and beyond shapes of 1e12 it gives NaN there.
+//! ten times the cube root of the lesser shape in levels, and beyond shapes of 1e13 it may give NaN there.
 //!
 //! The slope in `x` is the density. Those in the shapes are the forward derivatives of the same expansions.
 

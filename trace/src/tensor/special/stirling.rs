@@ -37,7 +37,7 @@ impl Tensor {
 fn log_beta([a, b]: [Tensor; 2]) -> Tensor {
     let (low, high, sum) = (a.minimum(b), a.maximum(b), a + b);
     let ratio = low / high;
-    let shared = correction(high) - correction(sum) - (high + (low - 0.5)) * ratio.log1p();
+    let shared = correction(high) - correction(sum) - high * ratio.log1p() - (low - 0.5) * ratio.log1p();
     let one_far = low.lgamma() - low * (high.log() - 1.0);
     let both_far = (low - 0.5) * ratio.log() + 0.5 * (TAU.ln() - high.log()) + correction(low);
     let far = select(high.is_infinite(), f64::NEG_INFINITY, select(low.lt(FAR), one_far, both_far) + shared);
