@@ -20,8 +20,7 @@ const FUNCTIONS: &[Special] = &[
     ("sinc", 1, |[x, ..]| x.sinc(), [3.5, 16.0, 64.0]),
     ("i0e", 1, |[x, ..]| x.i0e(), [8.0, 64.0, 450.0]),
     ("i1e", 1, |[x, ..]| x.i1e(), [8.0, 64.0, 450.0]),
-    // As for `/`, a quotient on the way to the second derivative may be subnormal.
-    ("xlogy", 2, |[x, y, _]| x.xlogy(y), [3.5, 3.5, 450.0]),
+    ("xlogy", 2, |[x, y, _]| x.xlogy(y), [3.5; 3]),
     ("lbeta", 2, |[a, b, _]| a.lbeta(b), [450.0, 8.0, 32.0]),
     ("gammainc", 2, |[a, x, _]| a.gammainc(x), INCOMPLETE),
     ("gammaincc", 2, |[a, x, _]| a.gammaincc(x), INCOMPLETE),

@@ -14,6 +14,7 @@ use super::operand::{Domain, IntoTerm, Term, aligned};
 use super::rotation::series;
 use super::{Operand, Tensor, select};
 use crate::record::compose;
+use crate::transform::apply;
 
 /// Functions whose plain formulas lose digits or meet `0 * inf`.
 impl Tensor {
@@ -49,7 +50,9 @@ impl Tensor {
         compose(|| {
             let [x, y] = floats("xlogy", [self.term(), y.term()])?;
             let vanishes = x.eq(0) & (y.le(0) | y.is_infinite());
-            Ok(x * select(vanishes, 1, y).log() + 0.0)
+            // The product rule would pass through `1 / y`, which can be out of range where `x / y` is not.
+            let rule = |[x, y]: [Tensor; 2], [dx, dy]: [Tensor; 2]| dx * y.log() + dy * (x / y);
+            Ok(apply::custom_jvp(|[x, y]: [Tensor; 2]| x * y.log() + 0.0, rule, [x, select(vanishes, 1, y)]))
         })
     }
 }
