@@ -1,4 +1,5 @@
-//! The Rosenbrock method RODAS of Hairer and Wanner (Solving Ordinary Differential Equations II, section VI.4).
+//! The Rosenbrock method RODAS of Hairer and Wanner (Solving Ordinary Differential Equations II, section VI.4), with
+//! Steinebach's coefficients (1995), which keep its order where a stiff component follows a smooth one.
 //!
 //! It has order 4 with an estimate of order 3, and both are stiffly accurate and L-stable. Its six stages are linear
 //! solves with one matrix, so a step has no iteration that could fail, and differentiates like any arithmetic.
@@ -24,35 +25,35 @@ struct Stage {
 }
 
 const STAGES: [Stage; 5] = [
-    Stage { part: 0.386, drift: -0.1043, state: &[1.544], side: &[-5.6688] },
+    Stage { part: 0.75, drift: -0.5, state: &[3.0], side: &[-12.0] },
     Stage {
         part: 0.21,
-        drift: 0.1035,
-        state: &[0.9466785280815826, 0.2557011698983284],
-        side: &[-2.430093356833875, -0.2063599157091915],
+        drift: -0.023504,
+        state: &[1.831036793486759, 0.4955183967433795],
+        side: &[-8.791795173947035, -2.207865586973518],
     },
     Stage {
         part: 0.63,
         drift: -0.0362,
-        state: &[3.314825187068521, 2.896124015972201, 0.9986419139977817],
-        side: &[-0.1073529058151375, -9.594562251023355, -20.47028614809616],
+        state: &[2.304376582692669, -0.05249275245743001, -1.176798761832782],
+        side: &[10.81793056857153, 6.780270611428266, 19.5348594464241],
     },
     Stage {
         part: 1.0,
         drift: 0.0,
-        state: &[1.221224509226641, 6.019134481288629, 12.53708332932087, -0.687886036105895],
-        side: &[7.496443313967647, -10.24680431464352, -33.99990352819905, 11.7089089320616],
+        state: &[-7.170454962423024, -4.741636671481785, -16.31002631330971, -1.062004044111401],
+        side: &[34.19095006749676, 15.49671153725963, 54.7476087596413, 14.16005392148534],
     },
     Stage {
         part: 1.0,
         drift: 0.0,
-        state: &[1.221224509226641, 6.019134481288629, 12.53708332932087, -0.687886036105895, 1.0],
+        state: &[-7.170454962423024, -4.741636671481785, -16.31002631330971, -1.062004044111401, 1.0],
         side: &[
-            8.083246795921522,
-            -7.981132988064893,
-            -31.52159432874371,
-            16.31930543123136,
-            -6.058818238834054,
+            34.62605830930532,
+            15.30084976114473,
+            56.99955578662667,
+            18.40807009793095,
+            -5.714285714285717,
         ],
     },
 ];

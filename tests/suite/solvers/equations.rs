@@ -30,10 +30,10 @@ fn a_tree_follows_its_closed_form_between_the_steps_too() {
 }
 
 /// A wrong coefficient lowers the order, which the control of the steps would make up for with more of them. SciPy's
-/// RK45 takes 111. The stiff method takes 85 at 1e-7, and so by its order ten times that here.
+/// RK45 takes 111. The stiff method takes 72 at 1e-7, and so by its order ten times that here.
 #[test]
 fn each_method_needs_only_the_steps_of_its_order() {
-    for (options, max_steps) in methods().into_iter().zip([125, 900]) {
+    for (options, max_steps) in methods().into_iter().zip([125, 800]) {
         let options = options.rtol(1e-11).atol(0.0).max_steps(max_steps);
         let solve = || odeint(|y: Tensor, t| y * y * t.cos(), parameter(0.5), until(3.0), options).at(1);
         assert_near(solve, &[1.0 / (2.0 - 3f64.sin())], 1e-10);
