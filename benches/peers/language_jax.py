@@ -85,7 +85,7 @@ OPERATORS: dict[str, Function] = {
     "!=": jnp.not_equal,
 }
 SAME = """abs sign floor ceil sqrt exp expm1 log log1p sin cos tan atan atan2 tanh hypot maximum
-minimum where real imag conj outer diag tril trace einsum"""
+minimum where real imag conj outer diag tril trace einsum interp"""
 BUILTINS: Names = {
     **{name: getattr(jnp, name) for name in SAME.split()},
     **{name: along(getattr(jnp, name)) for name in ("sum", "mean", "prod", "max", "min", "flip")},
@@ -93,6 +93,7 @@ BUILTINS: Names = {
     **{name: along(getattr(jax.nn, name), -1) for name in ("softmax", "log_softmax")},
     **{name: getattr(jnp.linalg, name) for name in ("inv", "det", "solve")},
     **{name: getattr(jax, name) for name in ("jacfwd", "jacrev", "hessian", "vmap")},
+    **{name: getattr(jnp.fft, name) for name in ("fft", "ifft", "rfft")},
     "pi": math.pi,
     "erf": jsp.special.erf,
     "lgamma": jsp.special.gammaln,
@@ -114,6 +115,10 @@ BUILTINS: Names = {
     "pad": lambda x, widths: jnp.pad(x, np.asarray(widths).astype(int)),
     "scatter_add": lambda x, at, rows: jnp.asarray(x).at[indices(at)].add(rows),
     "cholesky": lambda a: jnp.linalg.cholesky(jnp.tril(a) + jnp.tril(a, -1).T),
+    "eigh": lambda a: tuple(jnp.linalg.eigh(a)),
+    "svd": lambda a: tuple(jnp.linalg.svd(a, full_matrices=False)),
+    "sort": along(jnp.sort, -1),
+    "irfft": lambda x, n=None: jnp.fft.irfft(x, whole(n)),
     "logdet": lambda a: jnp.linalg.slogdet(a)[1],
     "solve_triangular": lambda a, b: jsp.linalg.solve_triangular(a, b, lower=True),
     "conv2d": conv2d,

@@ -12,8 +12,10 @@ mod reductions;
 mod search;
 mod shapes;
 mod solvers;
+mod sorting;
 mod sparse;
 mod special;
+mod spectra;
 
 pub use arguments::{Arguments, Call};
 pub use derivatives::Transform;
@@ -42,15 +44,17 @@ pub enum Run {
     Effect(fn(&Machine, &Arguments) -> Result<Value>),
 }
 
-pub const GROUPS: [(&str, &[Builtin]); 15] = [
+pub const GROUPS: [(&str, &[Builtin]); 17] = [
     ("elementwise", elementwise::ELEMENTWISE),
     ("special", special::SPECIAL),
     ("types", elementwise::TYPES),
     ("reductions", reductions::REDUCTIONS),
+    ("sorting", sorting::SORTING),
     ("making", shapes::MAKING),
     ("moving", shapes::MOVING),
     ("searching", search::SEARCHING),
     ("linear algebra", linear::LINEAR),
+    ("spectra", spectra::SPECTRA),
     ("images", linear::IMAGES),
     ("random", shapes::RANDOM),
     ("derivatives", derivatives::DERIVATIVES),

@@ -56,6 +56,7 @@ case_files!(
     algebra,
     conditioning,
     core,
+    decompositions,
     derivatives,
     edges,
     errors,

@@ -14,6 +14,13 @@ sum(log(diag(cholesky(a(40)))))
 sum(lstsq(a(40), ones(40)))
 sum(f32(a(40)) @ f32(a(40)))
 sum(conv2d(ones([1, 9, 9, 2]), ones([4, 4, 2, 8])))
+eigh(a(40))[0][-1]
+eigh(complex(a(12), zeros([12, 12])))[0][0]
+sum(svd(a(40))[1])
+sum(svd(concat((a(20), a(20))))[1]^2)
+sum(log(diag(qr(a(40))[1])))
+sum(irfft(rfft(arange(97)), 97))
+real(ifft(fft(arange(360))))[-1]
 places = arange(1600)
 rows = floor(places / 40)
 columns = places - 40 * rows
@@ -23,8 +30,22 @@ sum(sparse_solve((rows, columns, reshape(a(40), [1600])), ones([40, 8])))";
 #[ignore = "needs qemu-x86_64, from the package qemu-user"]
 fn routines_run_with_only_one_of_avx2_and_fma() {
     let logdet = 39.0 * 2f64.ln() + 42f64.ln();
-    let want =
-        json!([25.0 / 27.0, logdet, logdet / 2.0, 40.0 / 42.0, 40 * 42 * 42, 36 * 32 * 8, 320.0 / 42.0]);
+    let want = json!([
+        25.0 / 27.0,
+        logdet,
+        logdet / 2.0,
+        40.0 / 42.0,
+        40 * 42 * 42,
+        36 * 32 * 8,
+        42,
+        2,
+        120,
+        2 * (19 * 4 + 22 * 22),
+        logdet,
+        48 * 97,
+        359,
+        320.0 / 42.0
+    ]);
     for cpu in ["Haswell,-fma", "Opteron_G5"] {
         for backend in ["jit", "interp"] {
             let arguments = ["-cpu", cpu, BINARY, "eval", PROGRAM, "--json", "--backend", backend];

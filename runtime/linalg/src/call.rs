@@ -145,8 +145,8 @@ impl<'a> Operands<'a, f64> {
 }
 
 /// The function that runs a routine with this instruction set. It does not panic or write to its operands, and it
-/// does not allocate, except for the factors of a sparse solve, a printed line, and a buffer that a thread keeps for
-/// large products.
+/// does not allocate, except for the factors of a sparse solve, a printed line, and what a thread keeps: buffers for
+/// large products, and the plans of Fourier transforms.
 ///
 /// Its argument must hold the words of a [`Plan::record`], whose addresses are valid for the plan's sizes. The
 /// results and the workspace must overlap nothing.

@@ -1,13 +1,15 @@
 //! The descriptor of each routine: its types, its algebra, its workspace, its evaluation and its symbol.
 
+use gradlift_spectral::{Fourier, eigh, eigh_workspace};
+
 use crate::banded;
 use crate::call::Operands;
 use crate::convolve::{Convolution, Unknown};
 use crate::cpu::Cpu;
-use crate::factor::{cholesky, cofactor, least_squares, lu, triangular};
+use crate::factor::{cholesky, cofactor, least_squares, lu, qr, triangular};
 use crate::matmul::Simd;
 use crate::print::{self, Printed};
-use crate::sparse;
+use crate::{order, sparse};
 
 /// A routine on the last [`rank`](Linalg::rank) axes of its operands. The axes before those are a batch.
 ///
@@ -56,6 +58,18 @@ pub enum Linalg {
         /// Whether `aᵀ` stands for `a`.
         transposed: bool,
     },
+    /// `(re: [n, n])` or `(re, im)`: a row of ascending eigenvalues, and below it each part of the eigenvectors, as
+    /// columns, from the lower triangle of a symmetric or Hermitian matrix.
+    Eigh,
+    /// `(a: [m, n])`, where `m >= n`: `[m + 1 + n, n]`, the thin `u`, a row of descending singular values, and `vᵀ`.
+    Svd,
+    /// `(a: [m, n])`, where `m >= n`: `[m + n, n]`, the thin `q` and `r`, whose diagonal is not negative.
+    Qr,
+    /// `(keys: [1, n])`: `[1, n]`, the positions of the keys in a stable ascending order, with NaN last. Two rows are
+    /// the high and the low 32 bits of integers.
+    Order,
+    /// `(x)`: a Fourier transform. It allocates its plan, and gives NaN if it cannot.
+    Fourier(Fourier),
     /// `(a, b)`: one of an image, a filter and their correlation, from the other two. Each has four axes.
     Convolve(Convolution),
     /// `(structure: [1, 2 e + n], values: [e, 1], b: [n, k])`: the `x` with `a x = b`, where `a` is sparse with `e`
@@ -101,6 +115,11 @@ impl Linalg {
             Linalg::Orthogonal { .. } => "orthogonal",
             Linalg::Lstsq { transposed: false } => "lstsq",
             Linalg::Lstsq { transposed: true } => "lstsq_transposed",
+            Linalg::Eigh => "eigh",
+            Linalg::Svd => "svd",
+            Linalg::Qr => "qr",
+            Linalg::Order => "argsort",
+            Linalg::Fourier(kind) => kind.name(),
             Linalg::Convolve(Convolution { unknown: Unknown::Output, .. }) => "conv2d",
             Linalg::Convolve(Convolution { unknown: Unknown::Image, .. }) => "conv2d_image_cotangent",
             Linalg::Convolve(Convolution { unknown: Unknown::Filter, .. }) => "conv2d_filter_cotangent",
@@ -143,6 +162,12 @@ impl Linalg {
                 let (from, to) = if transposed { (n, m) } else { (m, n) };
                 (factors == [1, least_squares::factors_len(m, n)] && rows == from).then(|| vec![to, k])
             }
+            (Linalg::Eigh, &[&[m, n]]) => (m == n).then(|| vec![1 + n, n]),
+            (Linalg::Eigh, &[&[m, n], im]) => (m == n && im == [n, n]).then(|| vec![1 + 2 * n, n]),
+            (Linalg::Svd, &[&[m, n]]) => (m >= n).then(|| vec![m + 1 + n, n]),
+            (Linalg::Qr, &[&[m, n]]) => (m >= n).then(|| vec![m + n, n]),
+            (Linalg::Order, &[&[1 | 2, n]]) => Some(vec![1, n]),
+            (Linalg::Fourier(kind), &[&[parts, n]]) => kind.result([parts, n]).map(Vec::from),
             (Linalg::Convolve(form), &[first, second]) => form.result(first, second),
             (Linalg::Print(_), &[&[1, _], &[1, _], &[_, 1 | 2]]) => Some(vec![1, 1]),
             (Linalg::SolveBanded { below, .. }, &[&[w, m], &[n, k]]) => {
@@ -165,6 +190,8 @@ impl Linalg {
             | Linalg::CholeskyTangent { .. } => operand > 0,
             Linalg::Lstsq { .. } | Linalg::SparseSolve { .. } => operand == 2,
             Linalg::SolveBanded { .. } => operand == 1,
+            Linalg::Eigh | Linalg::Svd | Linalg::Qr | Linalg::Order => false,
+            Linalg::Fourier(_) => true,
             Linalg::Convolve(_) => true,
             Linalg::Print(_) => false,
         }
@@ -196,6 +223,11 @@ impl Linalg {
             Linalg::Cholesky | Linalg::CholeskyTangent { transposed: false } => n.saturating_mul(n),
             Linalg::CholeskyTangent { transposed: true } | Linalg::Orthogonal { .. } => 0,
             Linalg::Lstsq { .. } => least_squares::workspace(operands[1][0], operands[1][1]),
+            Linalg::Eigh => eigh_workspace(n, operands.len() == 2),
+            Linalg::Svd => qr::singular_workspace(operands[0][0], n),
+            Linalg::Qr => qr::workspace(operands[0][0], n),
+            Linalg::Order => order::workspace(n),
+            Linalg::Fourier(_) => 0,
             Linalg::Convolve(form) => form.workspace(operands[0], operands[1]),
             Linalg::SolveBanded { .. } => n.saturating_mul(operands[0][0]),
             Linalg::SparseSolve { .. } | Linalg::Print(_) => 0,
@@ -231,6 +263,14 @@ impl Linalg {
             }
             Linalg::Orthogonal { single } => least_squares::factorise(cpu, first(), single, out),
             Linalg::Lstsq { transposed } => least_squares::solve(cpu, args, transposed, out, workspace),
+            Linalg::Eigh => {
+                let im = (args.len() == 2).then(|| args.elements(1));
+                eigh(first().rows(), args.elements(0), im, out, workspace)
+            }
+            Linalg::Svd => qr::singular_values(cpu, first(), out, workspace),
+            Linalg::Qr => qr::factorise(cpu, first(), out, workspace),
+            Linalg::Order => order::positions(args, out, workspace),
+            Linalg::Fourier(kind) => kind.apply(args.elements(0), out),
             Linalg::Convolve(form) => form.evaluate(whole, args, out, workspace),
             Linalg::SolveBanded { below, transposed } => {
                 banded::solve(cpu, args, below as usize, transposed, out, workspace)
@@ -258,7 +298,7 @@ impl Linalg {
     pub(crate) fn symbol(self) -> [usize; SYMBOL_WORDS] {
         let words: &[usize] = match self {
             Linalg::Lu => &[0],
-            Linalg::SolveBanded { below, transposed } => &[40, below as usize, transposed.into()],
+            Linalg::SolveBanded { below, transposed } => &[13, below as usize, transposed.into()],
             Linalg::Solve { transposed } => &[1, transposed.into()],
             Linalg::Det => &[2],
             Linalg::LogDet => &[3],
@@ -268,6 +308,11 @@ impl Linalg {
             Linalg::CholeskyTangent { transposed } => &[7, transposed.into()],
             Linalg::Orthogonal { single } => &[8, single.into()],
             Linalg::Lstsq { transposed } => &[9, transposed.into()],
+            Linalg::Eigh => &[20],
+            Linalg::Svd => &[21],
+            Linalg::Qr => &[22],
+            Linalg::Order => &[23],
+            Linalg::Fourier(kind) => &[24, kind as usize],
             Linalg::Convolve(Convolution {
                 unknown,
                 stride,
@@ -285,7 +330,7 @@ impl Linalg {
         let flag = |word: usize| symbol[word] == 1;
         match symbol[0] {
             0 => Linalg::Lu,
-            40 => Linalg::SolveBanded { below: symbol[1] as u32, transposed: flag(2) },
+            13 => Linalg::SolveBanded { below: symbol[1] as u32, transposed: flag(2) },
             1 => Linalg::Solve { transposed: flag(1) },
             2 => Linalg::Det,
             3 => Linalg::LogDet,
@@ -295,6 +340,11 @@ impl Linalg {
             7 => Linalg::CholeskyTangent { transposed: flag(1) },
             8 => Linalg::Orthogonal { single: flag(1) },
             9 => Linalg::Lstsq { transposed: flag(1) },
+            20 => Linalg::Eigh,
+            21 => Linalg::Svd,
+            22 => Linalg::Qr,
+            23 => Linalg::Order,
+            24 => Linalg::Fourier(Fourier::ALL[symbol[1]]),
             10 => {
                 let [_, _, stride, top, left, height, width] = symbol.map(|word| word as u32);
                 let unknown = [Unknown::Output, Unknown::Image, Unknown::Filter][symbol[1]];

@@ -5,6 +5,7 @@ mod convolutions;
 mod factorisations;
 mod products;
 mod sparse;
+mod spectra;
 
 use gradlift::Result;
 use gradlift::prelude::*;

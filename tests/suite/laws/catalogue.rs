@@ -17,6 +17,11 @@ fn square(x: Tensor) -> Tensor {
     x.matmul(other(x).t()) / x.dim(1) as f64 + x.dim(0) as f64 * eye(x.dim(0))
 }
 
+/// A square matrix whose eigenvalues, and whose singular values, are well apart.
+fn spread(x: Tensor) -> Tensor {
+    x.matmul(other(x).t()) / x.dim(1) as f64 + (2.0 * arange(x.dim(0)) + 1.0).diag()
+}
+
 /// A well-conditioned sparse matrix of order 3 that needs pivoting, from triplets with a repeat.
 fn sparse(x: Tensor) -> Sparse {
     let values = x.at((..3, ..2)).flatten() + constant([4.0, 4.0, 4.0, 0.0, 0.0, 0.0]);
@@ -131,6 +136,30 @@ pub static OPS: &[Op] = &[
         let basis = square(x).at((.., ..2));
         basis.matmul(concat([eye(2), x.at((..2, ..2))], 1)).lstsq(x)
     }),
+    ("eigh", |x| {
+        let (values, vectors) = spread(x).eigh();
+        vectors * values.sin()
+    }),
+    ("eigh of a Hermitian matrix", |x| {
+        let (values, vectors) = complex(spread(x), spread(other(x)).t()).eigh();
+        parts(vectors) + values.sin()
+    }),
+    ("svd", |x| {
+        let (u, s, vt) = spread(x).svd();
+        u * s.sin() + vt
+    }),
+    ("svd of a tall and a wide matrix", |x| {
+        let (tall, wide) = (spread(x).at((.., 1..)).svd(), spread(x).at(1..).svd());
+        (tall.0 * tall.1.sin()).matmul(wide.0) + (wide.2.t() * wide.1.cos()).matmul(tall.2)
+    }),
+    ("qr of a tall and a wide matrix", |x| {
+        let (tall, wide) = (square(x).at((.., ..2)).qr(), square(x).at(..2).qr());
+        tall.0.matmul(wide.0) + wide.1.t().matmul(tall.1.sin())
+    }),
+    ("sort", |x| x.sort(0) * other(x).sort(1) + x.at(x.at((.., 0)).argsort(0))),
+    ("median and quantile", |x| x.median_axis(0) * x.median() + x.quantile_axis(x.at((..2, 0)), 0)),
+    ("fft and ifft", |x| parts((z(x).fft() * x).t().ifft() + x.t().fft())),
+    ("rfft and irfft", |x| (x.rfft() * other(x).rfft()).irfft(x.dim(1)) + z(x).t().irfft(x.dim(0)).t()),
     ("det of a larger matrix", |x| (square(concat([x, other(x), x * x], 0)) / (3 * x.dim(0)) as f64).det()),
     ("a batch of small factorisations", |x| {
         let a = square(x.at(..3)) + arange(9).reshape([9, 1, 1]) * x.at((0, 0));

@@ -81,7 +81,7 @@ fn imported(body: &mut Body, outer: &Builder, args: &[Value]) -> Vec<Value> {
 fn is_harmless(side: &Graph) -> bool {
     side.ids().all(|id| match &side.node(id).op {
         op @ Op::Cond(_) => op.bodies().all(is_harmless),
-        Op::Call(call) if matches!(call.rule, Rule::Builtin(_)) => true,
+        Op::Call(call) if call.rule.is_arithmetic() => true,
         Op::MatMul | Op::Linalg(_) | Op::Loop(_) | Op::Call(_) | Op::Gather(_) | Op::Scatter(..) => false,
         _ => !side.fails_here(id),
     })

@@ -1,4 +1,4 @@
-//! Functions of the library whose formulas give a good value but not good derivatives.
+//! Functions of the library whose formulas give a good value but not good derivatives, or that have several results.
 //!
 //! Each is a call with a [`Rule::Builtin`]. A reduction's rule is written in the call's own results, so it serves
 //! every order and computes nothing twice.
@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::formula::{Known, Page, Tangent};
 use super::forward::{Dual, Mode, values};
-use super::{Result, exponentials, norm, pointwise};
+use super::{Result, decompositions, exponentials, norm, pointwise};
 use crate::graph::{Axes, Builder, Builtin, Call, Id, Op, Rule};
 
 /// The tangents of a reduction's results, from those of its operands and the results themselves.
@@ -29,10 +29,10 @@ pub(super) fn call(
     b.several(Op::Call(Arc::new(Call { body: inner.finish(&outputs), rule: Rule::Builtin(builtin) })), args)
 }
 
-/// The axes that a call reduces its operands along, to its first result.
+/// The axes along which a call's first result differs from its operands. A reduction is along those.
 pub(super) fn axes_of(call: &Call) -> Axes {
     let (from, to) = (&call.body.inputs()[0].shape, &call.body.ty(call.body.outputs()[0]).shape);
-    (0..from.len()).filter(|&axis| from[axis] != to[axis]).collect()
+    (0..from.len()).filter(|&axis| to.get(axis) != Some(&from[axis])).collect()
 }
 
 pub(super) fn jvp(
@@ -45,6 +45,9 @@ pub(super) fn jvp(
     let rule: Tangents = match builtin {
         Builtin::Exponentials => |dx, results, axes| exponentials::tangents(dx[0], results, axes),
         Builtin::Norm => norm::tangents,
+        Builtin::Eigh => |dx, results, _| decompositions::eigh_tangents(dx, results),
+        Builtin::Svd => |dx, results, _| decompositions::svd_tangents(dx[0], results),
+        Builtin::Qr => |dx, results, _| decompositions::qr_tangents(dx[0], results),
         Builtin::Pointwise => return pointwise::jvp(b, mode, call, args),
     };
     let results = b.several(Op::Call(call.clone()), &values(args));

@@ -54,6 +54,10 @@ pub(super) fn tangent<'a>(kind: Linalg, args: &[Pair<'a>], y: Known<'a>) -> Tang
         }
         Linalg::Orthogonal { .. } | Linalg::Print(_) => da.absent(),
         Linalg::Lstsq { transposed } => least_squares(transposed, args, y),
+        // These run only inside a call, whose rule is in `decompositions`.
+        Linalg::Eigh | Linalg::Svd | Linalg::Qr => unreachable!("{kind:?} is differentiated as a builtin"),
+        Linalg::Order => da.absent(),
+        Linalg::Fourier(_) => again(da),
         Linalg::Convolve(_) => apply(kind, &known, 0, da) + again(db),
         Linalg::SolveBanded { below, transposed } => {
             again(db - band_product(a, da, below as usize, transposed, y))
@@ -74,12 +78,17 @@ fn transposed(kind: Linalg, operand: usize, shape: &[usize]) -> (Linalg, usize) 
         Linalg::Lstsq { transposed } => Linalg::Lstsq { transposed: !transposed },
         Linalg::SparseSolve { transposed } => Linalg::SparseSolve { transposed: !transposed },
         Linalg::SolveBanded { below, transposed } => Linalg::SolveBanded { below, transposed: !transposed },
+        Linalg::Fourier(kind) => Linalg::Fourier(kind.transposed(shape[shape.len() - 1])),
         // Mixed derivatives of the determinant are symmetric.
         Linalg::Cofactor => kind,
         Linalg::Lu
         | Linalg::Det
         | Linalg::LogDet
         | Linalg::Cholesky
+        | Linalg::Eigh
+        | Linalg::Svd
+        | Linalg::Qr
+        | Linalg::Order
         | Linalg::Orthogonal { .. }
         | Linalg::Print(_) => {
             unreachable!("{kind:?} is linear in nothing")
@@ -218,7 +227,7 @@ fn call<'a>(kind: Linalg, args: &[Known<'a>]) -> Known<'a> {
 }
 
 /// The routine with a tangent in the place of one of `args`.
-fn apply<'a>(kind: Linalg, args: &[Known<'a>], operand: usize, t: Tangent<'a>) -> Tangent<'a> {
+pub(super) fn apply<'a>(kind: Linalg, args: &[Known<'a>], operand: usize, t: Tangent<'a>) -> Tangent<'a> {
     t.map(|b, t| through(b, kind, &args.iter().map(|arg| arg.id).collect::<Args>(), operand, t))
 }
 
@@ -297,7 +306,7 @@ fn of_matrix(factors: Tangent<'_>) -> Tangent<'_> {
 }
 
 /// Where `column op row` holds in square matrices with the batch and the columns of `like`.
-fn triangle(like: Known<'_>, op: Binary) -> Known<'_> {
+pub(super) fn triangle(like: Known<'_>, op: Binary) -> Known<'_> {
     let mut shape = like.shape();
     let rows = shape.len() - 2;
     shape[rows] = shape[rows + 1];

@@ -1,9 +1,10 @@
 //! Derivatives of closed graphs.
 //!
 //! Each rule is written once, for forward mode: `slopes` has the elementwise ops, `powers` and `lengths` the
-//! products that have a better rule, `builtin` the reductions that do, `pointwise` the loops on each element, `linalg` the
-//! factorisations and `forward` the rest. Reverse mode runs those rules to get a graph that is linear in its tangents
-//! (`stage`), chooses which values its loops and branches keep (`saved`), and sweeps it backward (`transpose`).
+//! products that have a better rule, `builtin` the reductions that do, `pointwise` the loops on each element, `linalg` and
+//! `decompositions` the factorisations and `forward` the rest. Reverse mode runs those rules to get a graph that is linear in
+//! its tangents (`stage`), chooses which values its loops and branches keep (`saved`), and sweeps it backward
+//! (`transpose`).
 //!
 //! In both directions a tangent is an `Option`, and carries the mask of the selects and reads that it came through
 //! (`masked`), and of the branches (`choice`). Masks cross loops and branches in a `passage`.
@@ -14,6 +15,7 @@ mod banded;
 mod builtin;
 mod choice;
 mod custom;
+mod decompositions;
 mod drift;
 mod error;
 mod exponentials;
@@ -37,6 +39,7 @@ mod transpose_control;
 mod transpose_loop;
 mod transpose_rows;
 
+pub(crate) use decompositions::{eigh, qr, svd};
 pub use error::{DerivativeError, Obstacle};
 pub(crate) use exponentials::Exponentials;
 pub(crate) use norm::norm;

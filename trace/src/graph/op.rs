@@ -218,8 +218,7 @@ pub enum Rule {
     },
 }
 
-/// A function that has a [`Rule::Builtin`]. Its operands have one shape, and its first result is a reduction of
-/// them along some axes or none.
+/// A function that has a [`Rule::Builtin`]. Its operands have one shape.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Builtin {
     /// `logsumexp`, `softmax` and `log_softmax`, with the weights and sums that they are made of.
@@ -228,4 +227,17 @@ pub enum Builtin {
     Norm,
     /// Any function of each element, whose slopes are its body's forward derivatives.
     Pointwise,
+    /// The factors of [`Linalg::Eigh`].
+    Eigh,
+    /// The factors of [`Linalg::Svd`].
+    Svd,
+    /// The factors of [`Linalg::Qr`].
+    Qr,
+}
+
+impl Rule {
+    /// Whether it is that of a builtin that factorises nothing.
+    pub(crate) fn is_arithmetic(&self) -> bool {
+        matches!(self, Rule::Builtin(Builtin::Exponentials | Builtin::Norm | Builtin::Pointwise))
+    }
 }

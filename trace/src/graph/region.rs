@@ -150,6 +150,14 @@ impl Region {
         possible.then(|| Region { blocks: self.blocks.iter().map(moved).collect() })
     }
 
+    /// The region in a tensor whose axes of extent 1 have been stretched, to a shape that is not empty.
+    pub fn stretched(&self, from: &[usize], to: &[usize]) -> Region {
+        let wide = |(axis, &run): (usize, &Run)| if from[axis] == 1 { Run::all(to[axis]) } else { run };
+        Region {
+            blocks: self.blocks.iter().map(|block| block.iter().enumerate().map(wide).collect()).collect(),
+        }
+    }
+
     /// The lines along `axes` that meet the region. The axes stay, with extent 1.
     pub fn projected(&self, axes: Axes) -> Region {
         let flat = |(axis, &run): (usize, &Run)| if axes.contains(axis) { Run::all(1) } else { run };

@@ -21,6 +21,7 @@ pub(super) fn fold(b: &mut Builder, op: &Op, args: &[Id], ty: &Type) -> Option<I
         Op::Binary(Binary::Or) => region.union(&region_of(b, last)?),
         Op::Slice(window) => region.sliced(window, &ty.shape)?,
         Op::Reshape => region.reshaped(b.shape(first), &ty.shape)?,
+        Op::Broadcast if ty.count() > 0 => region.stretched(b.shape(first), &ty.shape),
         Op::Reduce(Reduction::Max, axes) => region.projected(*axes),
         Op::Update(window, Combine::Set) => match b.uniform(last)? {
             Scalar::Bool(true) => region.union(&Region::of([(&window[..], b.shape(last))])),

@@ -4,7 +4,7 @@ use super::colouring::{Colouring, Source};
 use super::seeds::{LONGEST_PERIOD, Part, parts, period};
 use crate::batch::batch;
 use crate::derivative::{self, DerivativeError, Seed};
-use crate::graph::{Builder, Elem, Graph, Id, Op, Rule, Type};
+use crate::graph::{Builder, Elem, Graph, Id, Op, Type};
 
 type Result<T> = std::result::Result<T, DerivativeError>;
 
@@ -135,7 +135,7 @@ impl<'a> Function<'a> {
 fn is_plain_arithmetic(graph: &Graph) -> bool {
     graph.ids().all(|id| match &graph.node(id).op {
         Op::Loop(_) | Op::Cond(_) | Op::Linalg(_) => false,
-        Op::Call(call) => matches!(call.rule, Rule::Builtin(_)) || is_plain_arithmetic(&call.body),
+        Op::Call(call) => call.rule.is_arithmetic() || is_plain_arithmetic(&call.body),
         Op::MatMul => graph.ty(graph.node(id).args[0]).shape.last() <= Some(&SMALL_PRODUCT),
         _ => true,
     })

@@ -266,11 +266,11 @@ pub(super) fn solution<const N: usize>(kind: Linalg, operands: [Tensor; N]) -> T
 }
 
 /// The batch, the rows and the columns of a shape with at least two axes.
-fn as_matrices(shape: &[usize]) -> Option<(&[usize], usize, usize)> {
+pub(super) fn as_matrices(shape: &[usize]) -> Option<(&[usize], usize, usize)> {
     shape.split_last_chunk().map(|(batch, &[rows, columns])| (batch, rows, columns))
 }
 
-fn matrices(batch: &[usize], rows: usize, columns: usize) -> Vec<usize> {
+pub(super) fn matrices(batch: &[usize], rows: usize, columns: usize) -> Vec<usize> {
     [batch, &[rows, columns]].concat()
 }
 

@@ -12,6 +12,7 @@ mod elementwise;
 mod fit;
 mod indexing;
 mod shapes;
+mod spectra;
 mod transforms;
 
 use std::cell::Cell;
@@ -138,6 +139,7 @@ impl Site<'_> {
             Kind::WithNumber => vec![self.with_number(x)],
             Kind::Compare => vec![self.compare(x)],
             Kind::Select => vec![self.select(x)],
+            Kind::Reduce if self.step.seed.is_multiple_of(8) => vec![self.sorted(x)],
             Kind::Reduce => vec![self.reduce(x)],
             Kind::Reshape => vec![self.reshape(x)],
             Kind::Permute => vec![self.permute(x)],
@@ -145,7 +147,9 @@ impl Site<'_> {
             Kind::Read if self.dice.one_in(12) => vec![self.search(x)],
             Kind::Read => vec![self.read(x)],
             Kind::Write => vec![self.write(x)],
+            Kind::Product if self.step.seed.is_multiple_of(6) => vec![self.fourier(x)],
             Kind::Product => vec![self.product(x)],
+            Kind::Solve if self.step.seed.is_multiple_of(3) => vec![self.decomposition(x)],
             Kind::Solve => vec![self.solve(x)],
             Kind::Image => vec![self.image(x)],
             Kind::Cond => self.cond(x),

@@ -165,6 +165,7 @@ impl Probe {
             {
                 self.either_sign(limits(elem).1)
             }
+            Op::Linalg(Linalg::Order) => value,
             Op::Reduce(Reduction::Sum, _) => self.sum(value, operands.iter().copied(), elem),
             Op::MatMul | Op::Linalg(Linalg::Convolve(_)) => {
                 let kept = operands.chunks(2).filter(|pair| !pair.contains(&0.0));
@@ -217,6 +218,7 @@ fn is_reordered(kind: Linalg) -> bool {
         Linalg::Lu
             | Linalg::Cholesky
             | Linalg::Orthogonal { .. }
+            | Linalg::Order
             | Linalg::Lstsq { .. }
             | Linalg::SparseSolve { .. }
             | Linalg::SolveBanded { .. }

@@ -39,6 +39,7 @@ fn generated_programs_use_every_op() {
         erf erfc erf_inv lgamma digamma polygamma pow atan2 hypot \
         reduce_sum reduce_max reduce_min cumsum matmul \
         cholesky solve solve_lower solve_upper lstsq det log_det reshape permute broadcast slice concat \
+        eigh svd qr argsort fft fft_transposed rfft rfft_transposed \
         update_set update_add gather scatter_set scatter_add cond loop checkpoint custom_jvp custom_vjp \
         sparse_solve stop_gradient settle barrier";
     let mut missing: BTreeSet<String> = WANTED.split(' ').map(String::from).collect();

@@ -49,7 +49,7 @@ pub(super) fn len(rows: usize, columns: usize) -> usize {
 }
 
 /// The sum of the products of two slices of one length. The sums of runs are added with Kahan's compensation.
-fn dot<V: Simd<Real = f64>>(cpu: Cpu<V>, x: &[f64], y: &[f64]) -> f64 {
+pub(super) fn dot<V: Simd<Real = f64>>(cpu: Cpu<V>, x: &[f64], y: &[f64]) -> f64 {
     cpu.vectorised(
         #[inline(always)]
         || {
@@ -64,14 +64,14 @@ fn dot<V: Simd<Real = f64>>(cpu: Cpu<V>, x: &[f64], y: &[f64]) -> f64 {
     )
 }
 
-fn subtract<V: Simd<Real = f64>>(cpu: Cpu<V>, y: &mut [f64], scale: f64, x: &[f64]) {
+pub(super) fn subtract<V: Simd<Real = f64>>(cpu: Cpu<V>, y: &mut [f64], scale: f64, x: &[f64]) {
     cpu.vectorised(
         #[inline(always)]
         || cpu.subtract(y, scale, x),
     );
 }
 
-fn length<V: Simd<Real = f64>>(cpu: Cpu<V>, x: &[f64]) -> f64 {
+pub(super) fn length<V: Simd<Real = f64>>(cpu: Cpu<V>, x: &[f64]) -> f64 {
     let squares = dot(cpu, x, x);
     if x.is_empty() || (f64::MIN_POSITIVE / f64::EPSILON..f64::MAX).contains(&squares) {
         return squares.sqrt();

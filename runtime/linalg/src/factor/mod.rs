@@ -9,6 +9,7 @@ mod householder;
 mod jets;
 pub(crate) mod least_squares;
 pub(crate) mod lu;
+pub(crate) mod qr;
 #[cfg(test)]
 mod tests;
 pub(crate) mod triangular;

@@ -239,3 +239,56 @@ fn nan_is_passed_on_and_no_input_panics() {
     }
     assert_eq!(super::cofactor::workspace(usize::MAX / 4, 2), usize::MAX);
 }
+
+/// Matrices of full rank, of rank one and of none, and one whose columns have very different scales.
+fn tall_matrices() -> impl Iterator<Item = (usize, usize, Vec<f64>)> {
+    let shapes = [(1, 1), (5, 1), (3, 3), (16, 16), (17, 17), (40, 31), (33, 32), (70, 70), (700, 50)];
+    shapes.into_iter().flat_map(|(m, n)| {
+        let a = noise(m * n, 7);
+        let scaled = matrix(m, n, |i, j| a[i * n + j] * [1e-300, 1.0, 1e300][j % 3]);
+        [a, vec![1.0; m * n], vec![0.0; m * n], scaled].map(|a| (m, n, a))
+    })
+}
+
+fn is_orthonormal(m: usize, n: usize, q: &[f64]) -> bool {
+    let products = times(n, m, n, &transposed(m, n, q), q);
+    products
+        .iter()
+        .enumerate()
+        .all(|(k, x)| (x - f64::from(k / n == k % n)).abs() < 4.0 * m as f64 * f64::EPSILON)
+}
+
+#[test]
+fn qr_gives_back_each_column_to_its_own_precision() {
+    for (m, n, a) in tall_matrices() {
+        let factors = call(Linalg::Qr, &[(&a, m)]);
+        let (q, r) = factors.split_at(m * n);
+        assert!(is_orthonormal(m, n, q), "{m} by {n}");
+        assert!((0..n).all(|i| r[i * n + i] >= 0.0 && r[i * n..][..i].iter().all(|&x| x == 0.0)));
+        let size = |j: usize| (0..m).map(|i| a[i * n + j].abs()).fold(0.0, f64::max);
+        let product = times(m, n, n, q, r);
+        assert!((0..m * n).all(|k| (product[k] - a[k]).abs() <= 1e-12 * size(k % n)), "{m} by {n}");
+    }
+}
+
+#[test]
+fn singular_factors_give_back_a_tall_matrix() {
+    for (m, n, a) in tall_matrices() {
+        let factors = call(Linalg::Svd, &[(&a, m)]);
+        let (u, (s, vt)) = (&factors[..m * n], factors[m * n..].split_at(n));
+        assert!(is_orthonormal(m, n, u) && is_orthonormal(n, n, vt), "{m} by {n}");
+        let product = times(m, n, n, &matrix(m, n, |i, j| u[i * n + j] * s[j]), vt);
+        assert!(product.iter().zip(&a).all(|(x, y)| (x - y).abs() <= 1e-13 * s[0]), "{m} by {n}");
+    }
+}
+
+#[test]
+fn a_long_column_that_is_nearly_dependent_keeps_its_remainder() {
+    // The second column is the first and `step` times alternating signs, which are orthogonal to it.
+    let (m, step) = (1 << 18, 0.5f64.powi(33));
+    let a = matrix(m, 2, |i, j| 1.0 + j as f64 * step * if i % 2 == 0 { 1.0 } else { -1.0 });
+    let (remainder, least) =
+        (call(Linalg::Qr, &[(&a, m)])[2 * m + 3], call(Linalg::Svd, &[(&a, m)])[2 * m + 1]);
+    assert!((remainder / (512.0 * step) - 1.0).abs() < 1e-5, "{remainder}");
+    assert!((least * 2f64.sqrt() / (512.0 * step) - 1.0).abs() < 1e-5, "{least}");
+}

@@ -173,6 +173,11 @@ pub(super) fn routine(sets: &mut Sets, operation: Operation<'_>, kind: Linalg, a
         | Linalg::Cofactor
         | Linalg::Cholesky
         | Linalg::CholeskyTangent { .. }
+        | Linalg::Eigh
+        | Linalg::Svd
+        | Linalg::Qr
+        | Linalg::Order
+        | Linalg::Fourier(_)
         | Linalg::Orthogonal { .. }
         | Linalg::Print(_) => {
             for problem in 0..problems {

@@ -1,0 +1,17 @@
+//! Internal to gradlift: eigenvalues and singular values by faer, and Fourier transforms by RustFFT.
+//!
+//! Those crates are generic and slow to compile, so they are instantiated here, behind plain functions of slices.
+//! [`eigh`] and [`svd`] each take a workspace, whose length a function beside them gives. A [`Fourier`] transform has
+//! a plan, which each thread keeps. All run on one thread.
+
+mod eigen;
+mod fourier;
+mod jacobi;
+mod matrix;
+mod singular;
+#[cfg(test)]
+mod tests;
+
+pub use eigen::{eigh, eigh_workspace};
+pub use fourier::Fourier;
+pub use singular::{svd, svd_workspace};
