@@ -4,12 +4,10 @@
 
 use faer::MatMut;
 
-use crate::matrix::{Scalar, sort};
+use crate::matrix::{NEGLIGIBLE, Scalar, sort};
 
 /// Convergence is quadratic, and takes about ten.
 const MAX_SWEEPS: usize = 100;
-/// A shorter column counts as zero, so that no square underflows.
-const NEGLIGIBLE: f64 = 1e-60;
 
 /// The conjugate of column `p` times column `q`.
 fn inner<T: Scalar>(a: &MatMut<'_, T>, p: usize, q: usize) -> T {
@@ -60,10 +58,10 @@ pub(crate) fn eigh<T: Scalar>(mut a: MatMut<'_, T>, values: &mut [f64], mut vect
     (0..n).for_each(|j| (0..j).for_each(|i| a[(i, j)] = a[(j, i)].conj()));
     let size = (0..n).map(|j| inner(&a, j, j).re()).sum::<f64>().sqrt();
     let shift = if size > 0.0 { 1.5 * size } else { 1.0 };
-    (0..n).for_each(|j| a[(j, j)] = a[(j, j)] + <T as From<f64>>::from(shift));
+    (0..n).for_each(|j| a[(j, j)] += <T as From<f64>>::from(shift));
     orthogonalise(&mut a, values, &mut vectors);
     values.iter_mut().for_each(|value| *value -= shift);
-    sort(values, f64::lt, [a.as_mut(), vectors.as_mut()]);
+    sort(values, f64::lt, [vectors]);
 }
 
 /// Replaces the matrix in `u` by its left vectors.

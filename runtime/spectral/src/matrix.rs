@@ -11,6 +11,9 @@ use num_complex::ComplexFloat;
 /// A matrix of a greater order fits in no memory, and faer's count of its bytes could overflow.
 const MAX_ORDER: usize = 1 << 26;
 
+/// What is smaller, in a matrix of about unit size, counts as zero, so that no square underflows.
+pub(crate) const NEGLIGIBLE: f64 = 1e-60;
+
 /// An element within this factor of the largest counts as tied with it.
 const TIED: f64 = 0.99;
 
@@ -22,7 +25,7 @@ impl Scalar for c64 {}
 /// Which code decomposes a matrix.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Method {
-    /// faer's, and Jacobi's if that does not converge.
+    /// Reflections by faer, and Jacobi's rotations if what follows them does not converge.
     Faer,
     Jacobi,
 }
@@ -49,7 +52,7 @@ pub(crate) fn words(n: usize, needed: impl FnOnce() -> StackReq) -> usize {
 
 /// faer aligns what it takes from here, so the result does not depend on where the workspace lies.
 pub(crate) fn stack(workspace: &mut [f64]) -> &mut MemStack {
-    // SAFETY: the two types have one layout. Only floats and integers are written, which have no padding, so the
+    // SAFETY: the two types have one layout. Only numbers, and records of them with no padding, are written, so the
     // memory stays initialised.
     MemStack::new_any(unsafe { &mut *(std::ptr::from_mut(workspace) as *mut [MaybeUninit<f64>]) })
 }
@@ -67,14 +70,16 @@ pub(crate) fn leading_sign(vector: ColRef<'_, f64>) -> f64 {
     vector.iter().find(|x| x.abs() >= least).map_or(1.0, |x| x.signum())
 }
 
-/// Puts the columns of both matrices in the order of `keys`, and those too.
-pub(crate) fn sort<T: Scalar>(
+/// Puts the columns of the matrices in the order of `keys`, and those too.
+pub(crate) fn sort<T: Scalar, const N: usize>(
     keys: &mut [f64],
-    before: fn(&f64, &f64) -> bool,
-    mut matrices: [MatMut<'_, T>; 2],
+    before: impl Fn(&f64, &f64) -> bool,
+    mut matrices: [MatMut<'_, T>; N],
 ) {
     for j in 0..keys.len() {
-        let next = (j..keys.len()).fold(j, |best, k| if before(&keys[k], &keys[best]) { k } else { best });
+        let first =
+            |best: (usize, f64), k: usize| if before(&keys[k], &best.1) { (k, keys[k]) } else { best };
+        let (next, _) = (j..keys.len()).fold((j, keys[j]), first);
         keys.swap(j, next);
         matrices.iter_mut().filter(|_| next != j).for_each(|matrix| swap_cols_idx(matrix.as_mut(), j, next));
     }

@@ -87,7 +87,9 @@ fn eigenvectors_are_orthonormal_and_belong_to_ascending_values() {
         let im = elements(n, |i, j| if i > j { entry(n, j, i) } else { f64::NAN });
         for im in [None, Some(&im[..])] {
             let mut out = vec![0.0; n + 2 * n * n];
-            eigh_by(method, n, &re, im, &mut out, &mut vec![f64::NAN; eigh_workspace(n, im.is_some())]);
+            let used =
+                eigh_by(method, n, &re, im, &mut out, &mut vec![f64::NAN; eigh_workspace(n, im.is_some())]);
+            faults.extend((used != method).then(|| format!("{name}, {n}: it did not converge")));
             let (values, vectors) = out.split_at(n);
             let lower = |i, j| c64::new(re[i * n + j], im.filter(|_| i > j).map_or(0.0, |im| im[i * n + j]));
             let a = Mat::from_fn(n, n, |i, j| if i >= j { lower(i, j) } else { lower(j, i).conj() });

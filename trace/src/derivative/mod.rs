@@ -1,10 +1,10 @@
 //! Derivatives of closed graphs.
 //!
 //! Each rule is written once, for forward mode: `slopes` has the elementwise ops, `powers` and `lengths` the
-//! products that have a better rule, `builtin` the reductions that do, `pointwise` the loops on each element, `linalg` and
-//! `decompositions` the factorisations and `forward` the rest. Reverse mode runs those rules to get a graph that is linear in
-//! its tangents (`stage`), chooses which values its loops and branches keep (`saved`), and sweeps it backward
-//! (`transpose`).
+//! products that have a better rule, `builtin` the reductions that do, `pointwise` the loops on each element,
+//! `linalg` and `decompositions` the factorisations and `forward` the rest. Reverse mode runs those rules to get a
+//! graph that is linear in its tangents (`stage`), chooses which values its loops and branches keep (`saved`), and
+//! sweeps it backward (`transpose`).
 //!
 //! In both directions a tangent is an `Option`, and carries the mask of the selects and reads that it came through
 //! (`masked`), and of the branches (`choice`). Masks cross loops and branches in a `passage`.
