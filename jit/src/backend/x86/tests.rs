@@ -102,9 +102,8 @@ fn decoded(bytes: &[u8], text: &str) -> Vec<Instruction> {
 #[test]
 fn generated_functions_decode_to_their_text() {
     let mut seen = BTreeSet::new();
-    for (seed, (bytes, has_masks)) in
-        (0..300).flat_map(|seed| [(32, false), (32, true), (64, true)].map(|kind| (seed, kind)))
-    {
+    for seed in 0..1500 {
+        let (bytes, has_masks) = [(32, false), (32, true), (64, true)][seed as usize / 3 % 3];
         let code = assemble(&Sample::new(seed).vectorised(bytes, has_masks), true);
         seen.extend(
             decoded(&code.bytes, &code.text)
