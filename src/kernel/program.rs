@@ -30,7 +30,7 @@ pub(crate) struct Program {
     pub options: Options,
     pub threads: usize,
     pub scratch_bytes: usize,
-    /// The position of each node of the code that can fail.
+    /// For each node of the code that can fail, where it is and what its fault means.
     pub fallible: Vec<Blame>,
     /// For the NaN check: the optimised graph with its own sites, and their positions.
     pub sources: Option<(Graph, Vec<Origin>)>,

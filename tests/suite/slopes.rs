@@ -99,6 +99,33 @@ pub fn ulps(got: f64, want: f64, dtype: DType) -> f64 {
     if got.is_nan() { f64::INFINITY } else { (got - want).abs() / (want.abs().max(least) * epsilon) }
 }
 
+/// The worst `error` of the results against the column `entry` of the points, whose first `arity` columns are the
+/// operands. Fails at the first that is not allowed, or if few points have that column.
+pub fn worst_error(
+    label: &str,
+    points: &[Vec<f64>],
+    [arity, entry]: [usize; 2],
+    results: &Array,
+    error: impl Fn(f64, f64) -> f64,
+    allowed: f64,
+) -> f64 {
+    let (mut worst, mut checked) = (0.0f64, 0);
+    for (point, got) in points.iter().zip(results.to_vec()).filter(|(point, _)| !point[entry].is_nan()) {
+        let (at, want) = (&point[..arity], point[entry]);
+        let error = error(got, want);
+        assert!(error <= allowed, "{label} at {at:?} is {got:?}, not {want:?}");
+        worst = worst.max(error);
+        checked += 1;
+    }
+    assert!(checked > points.len() / 4, "too few points for {label}");
+    worst
+}
+
+/// The `stored` table, unless `scripts/sweep` names a denser file in this variable.
+pub fn table(variable: &str, stored: &str) -> String {
+    std::env::var_os(variable).map_or_else(|| stored.into(), |path| std::fs::read_to_string(path).unwrap())
+}
+
 /// The worst error of each order. Fails at the first that is not allowed.
 fn check(options: &Options, text: &str, (name, f): (&str, Function), dtype: DType) -> Result<[f64; 2]> {
     let points = points(text, name, dtype);
@@ -114,28 +141,16 @@ fn check(options: &Options, text: &str, (name, f): (&str, Function), dtype: DTyp
     for (path, result) in paths.iter().zip(results) {
         let order = path.len() - 1;
         let entry = path.len() * arity + path.iter().map(|&(_, operand)| operand).sum::<usize>();
-        let mut checked = 0;
-        for (point, got) in points.iter().zip(result.to_vec()).filter(|(point, _)| !point[entry].is_nan()) {
-            let (at, want) = (&point[..arity], point[entry]);
-            let error = ulps(got, want, dtype);
-            assert!(
-                error <= ALLOWED[order],
-                "{path:?} of {name} in {dtype} at {at:?} is {got:?}, not {want:?}"
-            );
-            worst[order] = worst[order].max(error);
-            checked += 1;
-        }
-        assert!(checked > points.len() / 4, "too few points for {path:?} of {name}");
+        let label = format!("{path:?} of {name} in {dtype}");
+        let error = |got, want| ulps(got, want, dtype);
+        worst[order] =
+            worst[order].max(worst_error(&label, &points, [arity, entry], &result, error, ALLOWED[order]));
     }
     Ok(worst)
 }
 
 fn sweep(dtype: DType) {
-    // `scripts/sweep` names a denser file.
-    let text = match std::env::var_os("GRADLIFT_SLOPES") {
-        Some(path) => std::fs::read_to_string(path).unwrap(),
-        None => include_str!("slopes.txt").into(),
-    };
+    let text = table("GRADLIFT_SLOPES", include_str!("slopes.txt"));
     both(|options| {
         FUNCTIONS.iter().try_for_each(|&function| {
             let [first, second] = check(options, &text, function, dtype)?;

@@ -5,7 +5,7 @@ use gradlift::Result;
 use gradlift::prelude::*;
 
 use crate::backends::{assert_gives, both, error_of, eval};
-use crate::slopes::{Mode, derivative, paths, points, ulps};
+use crate::slopes::{Mode, derivative, paths, points, table, ulps, worst_error};
 
 const INF: f64 = f64::INFINITY;
 const NAN: f64 = f64::NAN;
@@ -56,31 +56,20 @@ fn check(
     })?;
     let mut worst = [0.0f64; 3];
     for (path, result) in paths.iter().zip(results) {
-        let (order, mut checked) = (path.len(), 0);
+        let (order, label) = (path.len(), format!("{path:?} of {name} in {dtype}"));
         let entry = column(arity, &Vec::from_iter(path.iter().map(|&(_, operand)| operand)));
-        for (point, got) in points.iter().zip(result.to_vec()).filter(|(point, _)| !point[entry].is_nan()) {
-            let (at, want) = (&point[..arity], point[entry]);
+        let error = |got, want: f64| {
             let is_tail = allowed == INCOMPLETE && dtype == DType::F64 && want != 0.0;
-            let error =
-                ulps(got, want, dtype) / if is_tail { (-want.abs().ln() / 100.0).max(1.0) } else { 1.0 };
-            assert!(
-                error <= allowed[order],
-                "{path:?} of {name} in {dtype} at {at:?} is {got:?}, not {want:?}"
-            );
-            worst[order] = worst[order].max(error);
-            checked += 1;
-        }
-        assert!(checked > points.len() / 4, "too few points for {path:?} of {name}");
+            ulps(got, want, dtype) / if is_tail { (-want.abs().ln() / 100.0).max(1.0) } else { 1.0 }
+        };
+        worst[order] =
+            worst[order].max(worst_error(&label, &points, [arity, entry], &result, error, allowed[order]));
     }
     Ok(worst)
 }
 
 fn sweep(dtype: DType) {
-    // `scripts/sweep` names a denser file.
-    let text = match std::env::var_os("GRADLIFT_SPECIAL") {
-        Some(path) => std::fs::read_to_string(path).unwrap(),
-        None => include_str!("special.txt").into(),
-    };
+    let text = table("GRADLIFT_SPECIAL", include_str!("special.txt"));
     both(|options| {
         FUNCTIONS.iter().try_for_each(|special| {
             let [value, first, second] = check(options, &text, special, dtype)?;

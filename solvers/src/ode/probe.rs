@@ -47,11 +47,12 @@ impl Probe {
         let is_float = |x: &&Tensor| x.dtype().is_float();
         let order =
             derivatives(&Vec::from_iter(captured.iter().filter(is_float).copied().chain([y0, times])), 2);
+        let time_order = derivatives(&[times], 2);
         let moves = |&x: &Tensor| derivatives(&[x], 1).ge(1);
         let first = select(moves(&y0), direction(y0.stop_gradient(), 0), 0.0);
         Probe {
             orders: [1, 2].map(|count| order.ge(count)),
-            by_time: [1, 2].map(|count| derivatives(&[times], 2).ge(count)),
+            by_time: [1, 2].map(|count| time_order.ge(count)),
             captured: stopped(captured),
             moves: captured.iter().map(|x| Some(x).filter(is_float).map(moves)).collect(),
             first: [vec![first], vec![first.zeros_like()]],

@@ -36,11 +36,14 @@ impl Tensor {
             let text = heading(label).bytes().map(f64::from).collect();
             let shape = ty.shape.iter().map(|&extent| extent as f64).collect();
             let [text, shape] = [text, shape].map(|row: Vec<f64>| constant(row).unsqueeze(0));
-            let printed = routine(Linalg::Print(kind), [text, shape, elements]);
-            let after = |part| {
-                Tensor::primitive([part, printed], |b, args| b.add(Op::Barrier, &args, b.ty(args[0]).clone()))
-            };
-            Ok(self.by_parts(after))
+            Ok(self.after(routine(Linalg::Print(kind), [text, shape, elements])))
+        })
+    }
+
+    /// This tensor, which is not computed until `effect` has been.
+    pub(super) fn after(self, effect: Tensor) -> Tensor {
+        self.by_parts(|part| {
+            Tensor::primitive([part, effect], |b, args| b.add(Op::Barrier, &args, b.ty(args[0]).clone()))
         })
     }
 }

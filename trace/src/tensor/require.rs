@@ -3,7 +3,7 @@
 use gradlift_runtime::DType;
 
 use super::Tensor;
-use crate::graph::Op;
+
 use crate::record::{compose, op, refuse};
 
 impl Tensor {
@@ -26,10 +26,7 @@ impl Tensor {
                 trace.begin_requirement(message);
                 Ok(trace.builder().index(broken, 1).into())
             });
-            let after = |part| {
-                Tensor::primitive([part, checked], |b, args| b.add(Op::Barrier, &args, b.ty(args[0]).clone()))
-            };
-            Ok(self.by_parts(after))
+            Ok(self.after(checked))
         })
     }
 }
