@@ -20,7 +20,7 @@ from signatures import Json, bounds, function, generics, path, type_of
 
 ROOT = Path(__file__).resolve().parent.parent
 LISTING = ROOT / "public-api.txt"
-CRATES = ["gradlift", "gradlift_runtime", "gradlift_solvers", "gradlift_trace"]
+CRATES = ["gradlift", "gradlift_runtime", "gradlift_solvers", "gradlift_stats", "gradlift_trace"]
 # Not exported, but they decide what an exported trait accepts, so their impls are promised too.
 HIDDEN_BOUNDS = {"Row", "Writable"}
 # Of the compiler's own marks, only Send and Sync are promised.
