@@ -40,6 +40,7 @@ mod kernel;
 mod manual;
 mod nested;
 mod options;
+pub mod stats;
 
 pub use argument::Argument;
 pub use check::check_grads;

@@ -1,8 +1,9 @@
 //! Where results, errors and progress go, and what those places can show.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io::{self, IsTerminal, Write};
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::display;
@@ -85,18 +86,36 @@ impl Console {
         self.complain(&diagnostic.render(heading, self.colour_allowed && self.err_is_terminal));
     }
 
-    /// Shows how a long run is going: on a terminal in one line that is written over, elsewhere line by line.
-    pub fn progress(&self, text: &str) {
-        self.complain(&if self.err_is_terminal { format!("\r{text}\x1b[K") } else { format!("{text}\n") });
+    pub fn meter(&self) -> Meter<'_> {
+        Meter { console: self, due: Cell::new(Instant::now() + Duration::from_secs(1)) }
     }
+}
 
-    pub fn end_progress(&self) {
-        if self.err_is_terminal {
-            self.progress("");
+/// Shows how a run is going once it has taken a second: on a terminal in one line that is written over and cleared at
+/// the end, elsewhere line by line.
+pub struct Meter<'a> {
+    console: &'a Console,
+    due: Cell<Instant>,
+}
+
+impl Meter<'_> {
+    pub fn show(&self, text: impl FnOnce() -> String) {
+        if Instant::now() < self.due.get() {
+            return;
         }
+        let (line, pause) = match self.console.err_is_terminal {
+            true => (format!("\r{}\x1b[K", text()), 100),
+            false => (text() + "\n", 5000),
+        };
+        self.due.set(Instant::now() + Duration::from_millis(pause));
+        self.console.complain(&line);
     }
+}
 
-    pub fn overwrites_progress(&self) -> bool {
-        self.err_is_terminal
+impl Drop for Meter<'_> {
+    fn drop(&mut self) {
+        if self.console.err_is_terminal {
+            self.console.complain("\r\x1b[K");
+        }
     }
 }

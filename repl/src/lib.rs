@@ -2,7 +2,7 @@
 //!
 //! `cli` reads the arguments and gives text to a `shell` session. There `syntax` parses it, `eval` traces each
 //! statement through the `gradlift` crate with the functions in `builtins`, and `display` prints the result.
-//! `data`, `plot` and `minimize` do the work of the built-in functions that run outside a kernel.
+//! `data` and `plot` do the work of the built-in functions that run outside a kernel.
 #![forbid(unsafe_code)]
 
 mod builtins;
@@ -12,7 +12,6 @@ mod data;
 mod diagnostic;
 mod display;
 mod eval;
-mod minimize;
 mod plot;
 mod shell;
 mod syntax;

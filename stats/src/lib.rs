@@ -2,3 +2,7 @@
 //!
 //! They are ordinary traced code, on nothing but what `gradlift` exports.
 #![forbid(unsafe_code)]
+
+#[cfg(feature = "sampling")]
+pub mod draws;
+pub mod model;

@@ -19,7 +19,8 @@ pub const FILES: &[Builtin] = &[
     },
     Builtin {
         signature: "save(path, x)",
-        about: "Writes x to a .npy or .csv file, from which load reads it back exactly.",
+        about: "Writes x to a .npy or .csv file, from which load reads it back exactly. The result of sample goes \
+                to a CSV file for each chain, in CmdStan's layout.",
         example: r#"save("x.npy", [1, 2]); load("x.npy")"#,
         result: "[1, 2]",
         run: Run::Effect(save),
@@ -97,6 +98,10 @@ fn texts(arguments: &Arguments, name: &'static str) -> Result<Vec<String>> {
 }
 
 fn save(_: &Machine, arguments: &Arguments) -> Result<Value> {
-    data::save(&data::path(arguments.text("path")?), &arguments.array("x")?)?;
+    let path = data::path(arguments.text("path")?);
+    match arguments.get("x").as_draws() {
+        Some(draws) => data::save_draws(&path, draws)?,
+        None => data::save(&path, &arguments.array("x")?)?,
+    }
     Value::tuple(Vec::new())
 }

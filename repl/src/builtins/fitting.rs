@@ -1,14 +1,12 @@
 //! `minimize`: the optimiser sees one flat `f64` vector, and one kernel unpacks it and gives value and gradient.
 
-use std::time::{Duration, Instant};
-
 use gradlift::{Array, DType, Tensor, complex};
+use gradlift_inference::minimize::{self, Ending, Outcome, Point};
 
 use super::derivatives::value_and_grad;
 use super::{Arguments, Builtin, Run};
 use crate::diagnostic::{Diagnostic, Result, count};
 use crate::eval::{Evaluator, Machine, Value, tree};
-use crate::minimize::{self, Ending, Outcome, Point};
 
 const DEFAULT_STEPS: usize = 10_000;
 
@@ -38,23 +36,24 @@ fn run(machine: &Machine, arguments: &Arguments) -> Result<Value> {
         single |= value.dtype() == DType::F32;
         Ok([vec![value], gradient].concat())
     })?;
-    let mut evaluate = |x: &[f64]| {
+    let mut evaluate = |x: &[f64]| -> Result<_> {
         let results = machine.run(&kernel, vec![x.into()])?;
         Ok((results[0].item()?, results[1].to_vec()))
     };
 
-    let interval = Duration::from_millis(if machine.console.overwrites_progress() { 100 } else { 5000 });
-    let mut due = Instant::now() + Duration::from_secs(1);
-    let mut progress = |step: usize, best: &Point| {
-        if Instant::now() >= due {
-            due = Instant::now() + interval;
-            machine.console.progress(&format!("minimize: step {step}, {}", status(best)));
-        }
-    };
+    let (value, gradient) = evaluate(&x)?;
+    let first = Point { x, value, gradient };
+    if !first.is_finite() {
+        let what = if value.is_finite() { "gradient" } else { "function" };
+        return Err(Diagnostic::new(format!("cannot minimize: the {what} is not finite at the starting point"))
+            .help("`:why` finds where a NaN comes from"));
+    }
+
+    let meter = machine.console.meter();
+    let mut progress = |step: usize, best: &Point| meter.show(|| format!("minimize: step {step}, {}", status(best)));
     let epsilon = if single { f32::EPSILON.into() } else { f64::EPSILON };
-    let outcome = minimize::minimize(&mut evaluate, x, epsilon, max_steps, &mut progress);
-    machine.console.end_progress();
-    let outcome = outcome?;
+    let outcome = minimize::minimize(&mut evaluate, first, epsilon, max_steps, &mut progress)?;
+    drop(meter);
     if let Some(warning) = warning(&outcome) {
         machine.console.report("warning", &warning.at(&arguments.span));
     }

@@ -7,7 +7,9 @@ mod files;
 mod fitting;
 mod linear;
 mod loops;
+mod models;
 mod plotting;
+mod posteriors;
 mod reductions;
 mod search;
 mod shapes;
@@ -44,7 +46,7 @@ pub enum Run {
     Effect(fn(&Machine, &Arguments) -> Result<Value>),
 }
 
-pub const GROUPS: [(&str, &[Builtin]); 17] = [
+pub const GROUPS: [(&str, &[Builtin]); 19] = [
     ("elementwise", elementwise::ELEMENTWISE),
     ("special", special::SPECIAL),
     ("types", elementwise::TYPES),
@@ -60,6 +62,8 @@ pub const GROUPS: [(&str, &[Builtin]); 17] = [
     ("derivatives", derivatives::DERIVATIVES),
     ("loops", loops::LOOPS),
     ("solvers", solvers::SOLVERS),
+    ("models", models::MODELS),
+    ("posteriors", posteriors::POSTERIORS),
     ("files", files::FILES),
     ("fit and plot", &[fitting::MINIMIZE, plotting::PLOT, sparse::SPY]),
 ];
@@ -96,6 +100,7 @@ impl Builtin {
         self.split()
             .1
             .split(", ")
+            .filter(|text| !text.is_empty())
             .map(|text| text.split_once('=').map_or((text, true), |(name, _)| (name, false)))
     }
 }

@@ -6,7 +6,7 @@ use super::{Arguments, Builtin, Run, Transform};
 use crate::data;
 use crate::diagnostic::{Diagnostic, Result, count};
 use crate::eval::{Evaluator, Machine, Passed, Value, tree};
-use crate::plot::{Figure, Series};
+use crate::plot::{Figure, Series, Sheet};
 use crate::syntax::Span;
 
 /// How many points of a function are drawn.
@@ -18,7 +18,8 @@ pub const PLOT: Builtin = Builtin {
     signature: "plot(what.., file=, title=, xlabel=, ylabel=, labels=, lines=false)",
     about: "Draws functions and data together, in the terminal or to an SVG file. Two numbers are the range for \
             the functions, which is otherwise that of the data. Data is x, y, or y alone against its index; \
-            lines=true joins its points.",
+            lines=true joins its points. The result of sample, and then any names of its quantities, gives traces and \
+            histograms.",
     example: "plot(sin, grad(sin), 0, 2 * pi)",
     result: "",
     run: Run::Effect(run),
@@ -52,6 +53,13 @@ fn items<'a>(argument: &'a Passed, call: &'a Span) -> Vec<Item<'a>> {
 
 fn run(machine: &Machine, arguments: &Arguments) -> Result<Value> {
     let mut file = arguments.optional("file", Arguments::text)?;
+    let mut values = arguments.each("what..").map(|argument| &argument.value).peekable();
+    if let Some(draws) = values.peek().and_then(|first| first.as_draws()) {
+        let title = arguments.optional("title", Arguments::text)?.unwrap_or_default();
+        let sheet = Sheet::new(draws, super::posteriors::texts(values.skip(1))?, title)?;
+        draw(machine, file, || sheet.to_svg(), |width, _, colour| sheet.to_text(width, colour))?;
+        return Value::tuple(Vec::new());
+    }
     let joined = arguments.flag("lines")?;
     let (mut series, mut functions, mut ends) = (Vec::new(), Vec::new(), Vec::new());
     let mut items = arguments.each("what..").flat_map(|argument| items(argument, &arguments.span)).peekable();

@@ -10,6 +10,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use gradlift::Array;
+use gradlift::stats::Draws;
 
 use crate::diagnostic::{Diagnostic, Result};
 
@@ -68,6 +69,19 @@ pub fn save(path: &Path, array: &Array) -> Result<()> {
         Err(Diagnostic::new(format!("cannot tell the format of `{}`", path.display()))
             .help("end the name in .npy or .csv"))
     }
+}
+
+/// As CmdStan does, it numbers the files if there are several chains: `fit_1.csv`, `fit_2.csv` and so on.
+pub fn save_draws(path: &Path, draws: &Draws) -> Result<()> {
+    if !has_extension(path, "csv") {
+        return Err(Diagnostic::new(format!("cannot save draws to `{}`: the name must end in .csv", path.display())));
+    }
+    (0..draws.chains()).try_for_each(|chain| {
+        let mut name = path.file_stem().unwrap_or_default().to_owned();
+        name.push(format!("_{}.csv", chain + 1));
+        let own = if draws.chains() == 1 { path.into() } else { path.with_file_name(name) };
+        replace(&own, |out| draws.write_csv(chain, out))
+    })
 }
 
 /// Writes a new file beside `path` and renames it, so that a failure leaves the old one whole.

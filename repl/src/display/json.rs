@@ -16,6 +16,7 @@ pub fn write_json(out: &mut dyn Write, value: &Value) -> io::Result<()> {
         (Value::Tuple(parts), _) => {
             write_list(out, parts.values.len(), |out, at| write_json(out, &parts.values[at]))
         }
+        (Value::Report(report), _) => super::report::write_report(out, report),
         (Value::Text(text), _) => Ok(serde_json::to_writer(out, &**text)?),
         _ => Ok(serde_json::to_writer(out, &function_text(value))?),
     }

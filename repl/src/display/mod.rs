@@ -2,6 +2,7 @@
 
 mod element;
 mod json;
+mod report;
 mod style;
 mod text;
 

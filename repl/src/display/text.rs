@@ -48,6 +48,10 @@ impl Printer {
             true => format!("{text}{end}  {}", Style::Dim.paint(&format!("# {kind}"), self.colour)),
             false => format!("{text}{end}"),
         };
+        if let Value::Report(report) = value {
+            let text = super::report::report_text(report, self.width.saturating_sub(indent), self.colour);
+            return text.replace('\n', &format!("\n{}", " ".repeat(indent))) + end;
+        }
         if let Some((line, kind)) = one_line(value) {
             let length = line.chars().count() + if needs_type(value) { kind.len() + 4 } else { 0 };
             let can_break =
@@ -103,6 +107,7 @@ fn one_line(value: &Value) -> Option<(String, String)> {
             };
             return Some((tuple(lines), tuple(kinds)));
         }
+        (Value::Report(_), _) => return None,
         (Value::Text(text), _) => format!("\"{}\"", printable(text)),
         _ => function_text(value),
     };

@@ -6,7 +6,7 @@ use gradlift::{Array, stack};
 
 use super::{Callable, Data, Evaluator, Passed, Scope, Value, known, whole};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::syntax::ast::{Expr, ExprKind, Lambda, Link, Name, Statement, Suffix};
+use crate::syntax::ast::{Expr, ExprKind, Lambda, Link, Name, Pattern, Statement, Suffix};
 use crate::syntax::{Span, with_stack};
 
 impl Evaluator<'_> {
@@ -27,6 +27,14 @@ impl Evaluator<'_> {
             ExprKind::If(parts) => self.branch(parts, scope, span),
             ExprKind::Negate(operand) => self.negate(&self.evaluate(operand, scope)?, span),
             ExprKind::Not(operand) => self.not(&self.evaluate(operand, scope)?, span),
+            ExprKind::Target(terms) => {
+                let terms = self.evaluate(terms, scope)?;
+                self.at(span, || {
+                    let terms = self.tensor(&terms)?;
+                    self.in_model("~", |model| model.target(terms))
+                })?;
+                Value::tuple(Vec::new())
+            }
             ExprKind::Chain(first, links) => self.chain(first, links, scope),
             ExprKind::Suffixed(first, suffixes) => self.suffixed(first, suffixes, scope),
         });
@@ -36,7 +44,11 @@ impl Evaluator<'_> {
     fn block(&self, statements: &[Statement], result: &Expr, outer: &Scope) -> Result<Value> {
         let mut scope = Scope::inside(outer);
         for statement in statements {
-            let value = self.evaluate(&statement.value, &scope)?;
+            let name = if let Some(Pattern::Name(name)) = &statement.target { Some(name.clone()) } else { None };
+            let outer = self.binding.replace(name.map(|name| (name, statement.value.span.clone())));
+            let value = self.evaluate(&statement.value, &scope);
+            self.binding.replace(outer);
+            let value = value?;
             if let Some(target) = &statement.target {
                 scope.bind(target, value)?;
             }

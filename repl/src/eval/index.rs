@@ -54,6 +54,9 @@ impl Evaluator<'_> {
         if let Some(parts) = value.as_tuple() {
             return index_tuple(parts, &picks);
         }
+        if let (Value::Report(report), [Pick::At(Value::Text(name))]) = (value, &picks[..]) {
+            return Ok(Value::input(report.get(name)?, None));
+        }
         if let (Value::Data(data), [pick @ Pick::At(index)]) = (value, &picks[..])
             && !index.is_traced()
             && let Some(number) = plain_element(data, pick)

@@ -39,6 +39,7 @@ impl Evaluator<'_> {
                 Err(match value {
                     Value::Tuple(_) => error.help("`[a, b]` stacks tensors, and `t[0]` takes a tuple apart"),
                     Value::Function(_) => error.help("call it, as in `f(x)`"),
+                    Value::Report(_) => error.help("take its numbers by name, as in `fit[\"mu\"]`"),
                     _ => error,
                 })
             }

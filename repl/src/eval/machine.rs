@@ -8,6 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use gradlift::stats::Model;
 use gradlift::{Array, Cancel, Kernel, Options, Tensor};
 
 use super::{Evaluator, Input, Value, abandon_trace, locate};
@@ -67,6 +68,10 @@ impl<'a> Machine<'a> {
     /// This machine, but a NaN or an infinity in a result is an error that says where it arose.
     pub fn explaining_nan(self) -> Machine<'a> {
         Machine { options: self.options.check_nan(true), explains_nan: true, ..self }
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
     }
 
     pub fn check_interrupt(&self) -> Result<()> {
@@ -149,6 +154,28 @@ impl<'a> Machine<'a> {
         self.build(&evaluator, arguments, |tensors| function(&evaluator, tensors))
     }
 
+    /// Gives the argument `model` to a function of the library, which may trace it several times.
+    pub fn with_model<T>(
+        &self,
+        arguments: &Arguments,
+        job: impl FnOnce(&dyn Fn(&mut Model)) -> gradlift::Result<T>,
+    ) -> Result<T> {
+        let (function, effects, start) = (arguments.function("model")?, RefCell::default(), Instant::now());
+        let evaluator = self.evaluator(None, &effects);
+        let result = job(&|model| {
+            // The places stay, so that a tag means the same in every kernel.
+            evaluator.inputs.take();
+            evaluator.effects_met.set(0);
+            evaluator.body(|| evaluator.run_model(function, model, &arguments.span));
+        });
+        self.record(|timings| {
+            timings.running += start.elapsed();
+            timings.kernels += 1;
+        });
+        self.check_interrupt()?;
+        result.map_err(|error| evaluator.failure.take().unwrap_or_else(|| locate(&error, &evaluator.places.borrow())))
+    }
+
     fn evaluator<'e>(
         &'e self,
         statement: Option<&'e Span>,
@@ -168,6 +195,8 @@ impl<'a> Machine<'a> {
             branch_types: RefCell::default(),
             effects_met: Cell::new(0),
             pending: RefCell::default(),
+            model: RefCell::default(),
+            binding: RefCell::default(),
         }
     }
 

@@ -10,7 +10,9 @@ mod index;
 pub mod known;
 mod lift;
 mod machine;
+mod model;
 mod operator;
+mod report;
 mod scope;
 pub mod tree;
 mod value;
@@ -23,12 +25,14 @@ use gradlift::{DType, Error, ErrorKind, frontend};
 
 pub use call::Passed;
 pub use machine::{Compiled, Machine, Timings};
+pub use report::{COLUMNS, Report};
 pub use scope::Scope;
 pub use value::{Callable, Data, Function, Input, Value};
 
 use crate::builtins::Arguments;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::syntax::Span;
+use crate::syntax::ast::Name;
 
 /// The state of one trace. The library calls back into it, so all of it is behind shared references.
 pub struct Evaluator<'a> {
@@ -54,6 +58,9 @@ pub struct Evaluator<'a> {
     effects_met: Cell<usize>,
     /// The effect that ended this trace early.
     pending: RefCell<Option<Arguments>>,
+    model: RefCell<Option<model::OpenModel>>,
+    /// The variable that the innermost statement of a block binds, and its right side.
+    binding: RefCell<Option<(Name, Span)>>,
 }
 
 impl Evaluator<'_> {

@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use gradlift::stats::Draws;
 use gradlift::{Array, DType, Tensor};
 
+use super::Report;
 use crate::builtins::{Builtin, Transform};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::display::type_name;
@@ -26,6 +28,7 @@ pub enum Value {
     Text(Rc<str>),
     Tuple(Rc<Parts>),
     Function(Rc<Function>),
+    Report(Rc<Report>),
 }
 
 /// Marks numbers that enter a kernel at run time instead of being folded into it. Its address is their
@@ -133,6 +136,11 @@ impl Value {
         }
     }
 
+    pub fn as_draws(&self) -> Option<&Draws> {
+        let Value::Report(report) = self else { return None };
+        if let Report::Draws(draws) = &**report { Some(draws) } else { None }
+    }
+
     pub fn as_input(&self) -> Option<&Input> {
         match self {
             Value::Number(_, input) | Value::Data(Data { input, .. }) => input.as_ref(),
@@ -198,6 +206,7 @@ impl Value {
             Value::Text(_) => "text".into(),
             Value::Tuple(parts) => format!("a tuple of {}", parts.values.len()),
             Value::Function(_) => "a function".into(),
+            Value::Report(report) => report.describe().into(),
         }
     }
 

@@ -1,12 +1,14 @@
 //! Pictures of curves and points: one [`Figure`], drawn in the `terminal` or as `svg` on the same `axis`.
-//! A [`Spy`] shows where a matrix has entries.
+//! A [`Spy`] shows where a matrix has entries, and a [`Sheet`] how chains moved.
 
 mod axis;
+mod sheet;
 mod spy;
 mod svg;
 mod terminal;
 
 use axis::Axis;
+pub use sheet::Sheet;
 pub use spy::Spy;
 
 /// Several series on shared axes.

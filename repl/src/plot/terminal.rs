@@ -72,6 +72,9 @@ impl Figure {
                     run.windows(2).for_each(|pair| canvas.line(pair[0], pair[1], number));
                 }
             }
+            if series.label.is_empty() {
+                continue;
+            }
             let sample = mark.map_or(if series.joined { "⠒⠒" } else { "⠢⠊" }.into(), String::from);
             let _ = write!(
                 legend,

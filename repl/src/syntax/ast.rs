@@ -79,6 +79,8 @@ pub enum ExprKind {
     If(Box<[Expr; 3]>),
     Negate(Box<Expr>),
     Not(Box<Expr>),
+    /// `y ~ name(..)`, as the call of the density.
+    Target(Box<Expr>),
     /// Operators of one precedence, applied from the left.
     Chain(Box<Expr>, Vec<Link>),
     /// Calls and subscripts, applied from the left. Each span runs from the start of the whole.

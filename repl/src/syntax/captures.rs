@@ -53,7 +53,7 @@ impl Walk {
                 self.scopes.pop();
             }
             ExprKind::If(parts) => self.visit_all(parts.iter()),
-            ExprKind::Negate(operand) | ExprKind::Not(operand) => self.visit(operand),
+            ExprKind::Negate(operand) | ExprKind::Not(operand) | ExprKind::Target(operand) => self.visit(operand),
             ExprKind::Chain(first, links) => {
                 self.visit(first);
                 self.visit_all(links.iter().map(|link| &link.operand));

@@ -28,6 +28,7 @@ pub enum Token {
     Colon,
     Bar,
     Assign,
+    Tilde,
     Semicolon,
     Newline,
     /// With its colon.
@@ -133,6 +134,7 @@ fn next(first: char, rest: &str) -> (Token, usize) {
         (':', _) => (Token::Colon, 1),
         ('|', _) => (Token::Bar, 1),
         ('=', _) => (Token::Assign, 1),
+        ('~', _) => (Token::Tilde, 1),
         (';', _) => (Token::Semicolon, 1),
         ('\n', _) => (Token::Newline, 1),
         _ => (Token::Stray(first), first.len_utf8()),

@@ -14,6 +14,7 @@ use super::lexer::{Token, Tokens, tokens};
 use super::list::List;
 use super::room::Room;
 use super::{MAX_DEPTH, Source, Span, with_stack};
+use crate::builtins;
 use crate::diagnostic::{Diagnostic, Kind, Result};
 
 /// Parses a whole source.
@@ -119,11 +120,13 @@ impl Parser<'_> {
                 let error = Diagnostic::new(format!("unexpected character `{}`", stray.escape_debug()));
                 match stray {
                     '\'' | '“' | '”' => error.help("text goes in straight double quotes"),
-                    '&' | '!' | '~' => error.help("the logical operators are `and`, `or` and `not`"),
+                    '&' | '!' => error.help("the logical operators are `and`, `or` and `not`"),
                     '.' => error.help("there are no methods or fields: write `sum(x)` or `shape(x)`"),
                     _ => error,
                 }
             }
+            (Token::Tilde, _) => Diagnostic::new("`~` stands in a statement such as `y ~ normal(0, 1)`")
+                .help("the logical operators are `and`, `or` and `not`"),
             _ if self.source.text[..span.range.end].ends_with("**") => {
                 Diagnostic::new("there is no operator `**`").help("write a power as `x^2`")
             }
@@ -195,6 +198,7 @@ impl Parser<'_> {
 
     fn statement(&mut self) -> Result<Statement> {
         let left = self.expression()?;
+        let left = if self.eat(Token::Tilde) { distributed(left, self.expression()?)? } else { left };
         if !self.eat(Token::Assign) {
             return Ok(Statement { target: None, span: left.span.clone(), value: left });
         }
@@ -392,6 +396,21 @@ impl Parser<'_> {
         let other = if self.peek() == Token::If { self.nested(Parser::branch)? } else { self.block()? };
         Ok(Expr { kind: ExprKind::If(Box::new([condition, taken, other])), span: self.span_from(first) })
     }
+}
+
+/// `outcome ~ name(..)`, which calls the built-in `name_lpmf` if there is one, and otherwise `name_lpdf`.
+fn distributed(outcome: Expr, mut density: Expr) -> Result<Expr> {
+    let span = outcome.span.to(&density.span);
+    if let ExprKind::Suffixed(head, suffixes) = &mut density.kind
+        && let (ExprKind::Name(name), [(Suffix::Call(arguments), call)]) = (&mut head.kind, &mut suffixes[..])
+    {
+        let mass = format!("{name}_lpmf");
+        *name = if builtins::find(&mass).is_some() { mass } else { format!("{name}_lpdf") }.into();
+        arguments.insert(0, (None, outcome));
+        *call = span.clone();
+        return Ok(Expr { kind: ExprKind::Target(Box::new(density)), span });
+    }
+    Err(Diagnostic::new("expected a distribution after `~`").at(&density.span).help("as in `y ~ normal(mean, scale)`"))
 }
 
 /// Reads what was parsed as an expression as the left side of a binding.

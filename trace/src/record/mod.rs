@@ -14,7 +14,7 @@ mod stray;
 pub use boundary::{Recording, TensorType, constant, parameter, record};
 pub(crate) use limits::check_size;
 pub(crate) use position::{Pin, pinned, pinned_at};
-pub use position::{at_caller, tagged};
+pub use position::{at_caller, origin, tagged};
 pub(crate) use scope::{Body, body, input, inputs_like, results};
 
 use std::cell::RefCell;

@@ -118,3 +118,10 @@ pub(crate) fn pinned<T>(f: impl FnOnce(Pin) -> T) -> T {
 pub fn at_caller<T>(f: impl FnOnce() -> T) -> T {
     pinned(|_| f())
 }
+
+/// The position that an operation would have here, for an error that is found after the trace has ended.
+#[track_caller]
+pub fn origin() -> Origin {
+    let caller = Location::caller();
+    current(|trace| trace.positions.origin(caller)).unwrap_or(Origin::Code(caller))
+}

@@ -7,8 +7,6 @@ use argmin::core::{CostFunction, Error, Gradient, IterState, Problem, Solver, St
 use argmin::solver::linesearch::MoreThuenteLineSearch;
 use argmin::solver::quasinewton::LBFGS;
 
-use crate::diagnostic::{Diagnostic, Result};
-
 /// The number of steps that L-BFGS remembers.
 const MEMORY: usize = 20;
 /// More evaluations than this in one line search mean that it is lost.
@@ -16,13 +14,17 @@ const LINE_SEARCH_LIMIT: usize = 60;
 /// How closely the place where a slope vanishes is looked for.
 const EDGE_HALVINGS: usize = 20;
 
-/// Gives the value and the gradient at a point.
-pub type Objective<'a> = dyn FnMut(&[f64]) -> Result<(f64, Vec<f64>)> + 'a;
+/// Gives the value and the gradient at a point. An error ends the search.
+pub type Objective<'a, E> = dyn FnMut(&[f64]) -> Result<(f64, Vec<f64>), E> + 'a;
 
+/// A point where the function has been evaluated.
 #[derive(Clone)]
 pub struct Point {
+    /// Where it is.
     pub x: Vec<f64>,
+    /// The value there.
     pub value: f64,
+    /// The gradient there.
     pub gradient: Vec<f64>,
 }
 
@@ -32,7 +34,8 @@ impl Point {
         self.gradient.iter().fold(0.0, |most, entry| entry.abs().max(most))
     }
 
-    fn is_finite(&self) -> bool {
+    /// Whether the value and the gradient are finite.
+    pub fn is_finite(&self) -> bool {
         self.value.is_finite() && self.gradient.iter().all(|entry| entry.is_finite())
     }
 
@@ -47,9 +50,12 @@ impl Point {
     }
 }
 
+/// Why a search ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ending {
+    /// It is at a minimum, as far as the precision can tell.
     Converged,
+    /// It has taken all the steps that it may.
     OutOfSteps,
     /// No step helps, although the function is not level: a kink, an edge of its domain, or no lower bound.
     Stalled,
@@ -57,23 +63,27 @@ pub enum Ending {
     Faded,
 }
 
+/// How a search went.
 pub struct Outcome {
+    /// The lowest point that it met.
     pub best: Point,
+    /// The number of its steps.
     pub steps: usize,
+    /// Why it ended.
     pub ending: Ending,
 }
 
 /// The function, with the best point so far. argmin asks for value and gradient apart, so the last is kept too.
-struct Search<'a> {
-    function: &'a mut Objective<'a>,
+struct Search<'a, E> {
+    function: &'a mut Objective<'a, E>,
     best: Point,
     last: Point,
-    failure: Option<Diagnostic>,
+    failure: Option<E>,
     evaluations_left: usize,
 }
 
-impl Search<'_> {
-    fn at(&mut self, x: &[f64]) -> Result<&Point> {
+impl<E> Search<'_, E> {
+    fn at(&mut self, x: &[f64]) -> Result<&Point, E> {
         if x != self.last.x {
             let (value, gradient) = (self.function)(x)?;
             self.last = Point { x: x.to_vec(), value, gradient };
@@ -87,13 +97,12 @@ impl Search<'_> {
 }
 
 /// The function as argmin sees it: divided by `unit`, which sets the length of the first step.
-#[derive(Clone, Copy)]
-struct Scaled<'a, 'f> {
-    search: &'a RefCell<Search<'f>>,
+struct Scaled<'a, 'f, E> {
+    search: &'a RefCell<Search<'f, E>>,
     unit: f64,
 }
 
-impl Scaled<'_, '_> {
+impl<E> Scaled<'_, '_, E> {
     /// An error only ends the line search. What the user must hear of is kept in `failure`.
     fn read<T>(&self, x: &[f64], part: impl FnOnce(&Point) -> T) -> Result<T, Error> {
         let search = &mut *self.search.borrow_mut();
@@ -109,7 +118,7 @@ impl Scaled<'_, '_> {
     }
 }
 
-impl CostFunction for Scaled<'_, '_> {
+impl<E> CostFunction for Scaled<'_, '_, E> {
     type Param = Vec<f64>;
     type Output = f64;
 
@@ -118,7 +127,7 @@ impl CostFunction for Scaled<'_, '_> {
     }
 }
 
-impl Gradient for Scaled<'_, '_> {
+impl<E> Gradient for Scaled<'_, '_, E> {
     type Param = Vec<f64>;
     type Gradient = Vec<f64>;
 
@@ -127,26 +136,17 @@ impl Gradient for Scaled<'_, '_> {
     }
 }
 
-/// Minimises `function`, whose results have the relative precision `epsilon`.
+/// Minimises `function`, whose results have the relative precision `epsilon`, from a finite `start`.
 ///
 /// No tolerance suits every scale, so it goes on until rounding stops it. When a line search fails, as it does
 /// on meeting a NaN, L-BFGS starts afresh from the best point, with a first step that is known to descend.
-pub fn minimize<'a>(
-    function: &'a mut Objective<'a>,
-    x: Vec<f64>,
+pub fn minimize<'a, E>(
+    function: &'a mut Objective<'a, E>,
+    start: Point,
     epsilon: f64,
     max_steps: usize,
     progress: &mut dyn FnMut(usize, &Point),
-) -> Result<Outcome> {
-    let (value, gradient) = function(&x)?;
-    let start = Point { x, value, gradient };
-    if !start.is_finite() {
-        let what = if value.is_finite() { "gradient" } else { "function" };
-        return Err(Diagnostic::new(format!(
-            "cannot minimize: the {what} is not finite at the starting point"
-        ))
-        .help("`:why` finds where a NaN comes from"));
-    }
+) -> Result<Outcome, E> {
     let first = start.clone();
     let search = RefCell::new(Search {
         function,
@@ -184,7 +184,7 @@ pub fn minimize<'a>(
 ///
 /// It is short, so as to stay in the valley that the user chose; the line search lengthens it if it can. Longer ones
 /// are tried last, for a slope so gentle that rounding hides what a short step gains.
-fn descending_step(search: &mut Search, epsilon: f64) -> Result<Option<f64>> {
+fn descending_step<E>(search: &mut Search<E>, epsilon: f64) -> Result<Option<f64>, E> {
     let from = search.best.clone();
     if from.slope() == 0.0 {
         return Ok(None);
@@ -202,7 +202,7 @@ fn descending_step(search: &mut Search, epsilon: f64) -> Result<Option<f64>> {
 }
 
 /// Runs from the best point until a line search fails, the value stops falling or `go_on` says no.
-fn run_lbfgs(function: Scaled, epsilon: f64, go_on: &mut dyn FnMut(&Point) -> bool) -> Result<()> {
+fn run_lbfgs<E>(function: Scaled<E>, epsilon: f64, go_on: &mut dyn FnMut(&Point) -> bool) -> Result<(), E> {
     let search = function.search;
     let mut solver = LBFGS::new(MoreThuenteLineSearch::new(), MEMORY);
     let mut problem = Problem::new(function);
@@ -225,7 +225,7 @@ fn run_lbfgs(function: Scaled, epsilon: f64, go_on: &mut dyn FnMut(&Point) -> bo
 
 /// Whether the best point is a minimum as far as the precision can tell: the gradient is small beside the
 /// value, or it turns round within a short step.
-fn is_level(search: &mut Search, first: &Point, epsilon: f64) -> Result<bool> {
+fn is_level<E>(search: &mut Search<E>, first: &Point, epsilon: f64) -> Result<bool, E> {
     let (best, slope) = (search.best.clone(), search.best.slope());
     if slope == 0.0 {
         return Ok(true);
@@ -240,7 +240,7 @@ fn is_level(search: &mut Search, first: &Point, epsilon: f64) -> Result<bool> {
 
 /// Whether the slope is gone at the best point and beyond it because it underflowed, as that of `exp` does. At
 /// the edge of a truly level region, it falls to zero from a normal number.
-fn fades(search: &mut Search, first: &Point, epsilon: f64) -> Result<bool> {
+fn fades<E>(search: &mut Search<E>, first: &Point, epsilon: f64) -> Result<bool, E> {
     let tiny = if epsilon > f64::EPSILON { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
     let best = search.best.clone();
     let mut slope_at = |part: f64| {

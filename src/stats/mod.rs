@@ -1,0 +1,37 @@
+//! Densities, random draws, and Bayesian models with their posteriors.
+//!
+//! A model is a function of a [`Model`], which hands out its parameters and adds up its log density. With the feature
+//! `sampling`, `sample` draws from its posterior and `mode` finds the peak.
+
+#[cfg(feature = "sampling")]
+mod audit;
+#[cfg(feature = "sampling")]
+mod mode;
+#[cfg(feature = "sampling")]
+mod posterior;
+#[cfg(feature = "sampling")]
+mod progress;
+#[cfg(feature = "sampling")]
+mod sample;
+#[cfg(feature = "sampling")]
+mod settings;
+
+pub use gradlift_stats::model::Model;
+#[cfg(feature = "sampling")]
+pub use {
+    gradlift_stats::draws::{Draws, Statistics, Summary},
+    mode::{Mode, ModeOptions, mode},
+    progress::Progress,
+    sample::sample,
+    settings::SampleOptions,
+};
+
+use crate::{Backend, Kernel, Options, Result};
+
+/// The length of the unconstrained point that [`Model::at`] needs for this model.
+#[track_caller]
+pub fn dimension(model: impl FnOnce(&mut Model)) -> Result<usize> {
+    let mut origin = Model::default();
+    Kernel::trace(&Options::new().backend(Backend::Interp), || model(&mut origin))?;
+    Ok(origin.dim())
+}
