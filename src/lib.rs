@@ -69,6 +69,11 @@ pub mod solvers {
     pub use gradlift_solvers::{OdeOptions, custom_root, fixed_point, odeint, root};
 }
 
+/// Probability distributions.
+pub mod stats {
+    pub use gradlift_stats::densities::*;
+}
+
 /// What most programs need: `use gradlift::prelude::*`.
 pub mod prelude {
     #[doc(no_inline)]
@@ -88,6 +93,7 @@ pub mod prelude {
 /// See also [`Kernel::trace`], [`parameter`] and [`apply`].
 pub mod frontend {
     pub use gradlift_trace::record::{at_caller, fail, failure, tagged};
+    pub use gradlift_trace::tensor::as_tensor;
 }
 
 /// What the code of `#[derive(Tree)]` and `tensor!` names. It is not part of the API.

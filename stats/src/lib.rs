@@ -2,3 +2,6 @@
 //!
 //! They are ordinary traced code, on nothing but what `gradlift` exports.
 #![forbid(unsafe_code)]
+
+mod arguments;
+pub mod densities;

@@ -204,6 +204,19 @@ impl Call<'_> {
         self.evaluator.meet(names.map(|name| self.get(name)))
     }
 
+    /// The `N` arguments from the position `first` on. Plain numbers take the precision of the floats among them.
+    pub fn among_floats<const N: usize>(&self, first: usize) -> Result<[Tensor; N]> {
+        let names: [_; N] = std::array::from_fn(|at| self.parameter(first + at));
+        let mut types = names.iter().filter_map(|name| self.get(name).dtype());
+        let dtype = types.find(|dtype| dtype.is_float()).unwrap_or(DType::F64);
+        let tensor = |name| match self.get(name) {
+            plain if plain.is_plain() => self.evaluator.tensor_like(plain, dtype),
+            _ => self.tensor(name),
+        };
+        let tensors = names.into_iter().map(tensor).collect::<Result<Vec<_>>>()?;
+        Ok(std::array::from_fn(|at| tensors[at]))
+    }
+
     /// The tensors of an argument that may be a tuple.
     pub fn tree(&self, name: &'static str) -> Result<Vec<Tensor>> {
         self.evaluator.flatten(self.get(name)).map_err(|error| self.blame(name, error))

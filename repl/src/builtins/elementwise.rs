@@ -2,6 +2,7 @@
 
 use gradlift::{DType, Tensor, complex, select};
 
+use super::densities::DENSITIES;
 use super::special::SPECIAL;
 use super::{Builtin, Call, traced};
 use crate::diagnostic::Result;
@@ -147,7 +148,8 @@ pub const TYPES: &[Builtin] = &[
 /// Whether it works on each element and, unlike a cast, keeps the precision.
 pub fn is_elementwise(builtin: &Builtin) -> bool {
     let is_cast = ["f32", "f64", "i64"].contains(&builtin.name());
-    !is_cast && ELEMENTWISE.iter().chain(TYPES).chain(SPECIAL).any(|own| own.signature == builtin.signature)
+    let mut all = [ELEMENTWISE, TYPES, SPECIAL, DENSITIES].into_iter().flatten();
+    !is_cast && all.any(|own| own.signature == builtin.signature)
 }
 
 /// A function of `x` that is of use in shapes and counts, so that known numbers follow it by `rule`.

@@ -1,6 +1,7 @@
 //! The built-in functions. One table drives calls, `:help`, completion and suggestions; each file is a group of it.
 
 mod arguments;
+mod densities;
 mod derivatives;
 mod elementwise;
 mod files;
@@ -44,7 +45,7 @@ pub enum Run {
     Effect(fn(&Machine, &Arguments) -> Result<Value>),
 }
 
-pub const GROUPS: [(&str, &[Builtin]); 17] = [
+pub const GROUPS: [(&str, &[Builtin]); 18] = [
     ("elementwise", elementwise::ELEMENTWISE),
     ("special", special::SPECIAL),
     ("types", elementwise::TYPES),
@@ -56,6 +57,7 @@ pub const GROUPS: [(&str, &[Builtin]); 17] = [
     ("linear algebra", linear::LINEAR),
     ("spectra", spectra::SPECTRA),
     ("images", linear::IMAGES),
+    ("densities", densities::DENSITIES),
     ("random", shapes::RANDOM),
     ("derivatives", derivatives::DERIVATIVES),
     ("loops", loops::LOOPS),

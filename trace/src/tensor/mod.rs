@@ -40,7 +40,7 @@ pub use index::{Index, Indices};
 pub use make::{arange, eye, full, linspace, ones, zeros};
 pub use movement::{concat, stack};
 pub use nested::Nested;
-pub use operand::Operand;
+pub use operand::{Operand, as_tensor};
 
 pub(crate) use dims::axis_of;
 pub(crate) use make::integer;

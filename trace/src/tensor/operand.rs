@@ -16,6 +16,12 @@ use crate::record::{TensorType, Trace, Value, build, check_size, constant, refus
 )]
 pub trait Operand: Copy + IntoTerm {}
 
+/// The tensor that an operand is, or none for a plain number, whose type is not settled yet.
+#[track_caller]
+pub fn as_tensor(operand: impl Operand) -> Option<Tensor> {
+    if let Term::Tensor(tensor) = operand.term() { Some(tensor) } else { None }
+}
+
 /// Seals [`Operand`].
 pub trait IntoTerm {
     /// Which kind of operand it is.
