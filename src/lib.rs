@@ -89,6 +89,7 @@ pub mod prelude {
 /// See also [`Kernel::trace`], [`parameter`] and [`apply`].
 pub mod frontend {
     pub use gradlift_trace::record::{at_caller, fail, failure, tagged};
+    pub use gradlift_trace::tensor::as_tensor;
 }
 
 /// What the code of `#[derive(Tree)]` and `tensor!` names. It is not part of the API.

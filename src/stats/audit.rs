@@ -14,11 +14,15 @@ const FAR: f64 = 1e290;
 /// It gives a warning for each parameter that is unused but bounded, and so uniform.
 pub fn audit(posterior: &Posterior, points: &[Vec<f64>]) -> Result<Vec<String>> {
     let (mut gradient, mut scratch) = (vec![0.0; posterior.dim], Scratch::new());
-    let mut target = |point: &[f64], seed: i64, gradient: &mut [f64]| {
-        match posterior.seeded_density(point, Scale::Constrained, seed, gradient, &mut scratch) {
-            Err(error) if is_rejection(&error) => Ok(f64::NAN),
-            other => other,
-        }
+    let mut target = |point: &[f64], seed: i64, gradient: &mut [f64]| match posterior.seeded_density(
+        point,
+        Scale::Constrained,
+        seed,
+        gradient,
+        &mut scratch,
+    ) {
+        Err(error) if is_rejection(&error) => Ok(f64::NAN),
+        other => other,
     };
     let (mut is_level, mut values) = (vec![true; posterior.dim], Vec::new());
     for point in points {
@@ -49,14 +53,20 @@ pub fn audit(posterior: &Posterior, points: &[Vec<f64>]) -> Result<Vec<String>> 
             all if all == range.len() => format!("`{name}`"),
             _ if *is_bounded => continue,
             1 => format!("`{}`", element_name(name, shape, level[0] - range.start)),
-            some => format!("`{}` or {} more of its elements", element_name(name, shape, level[0] - range.start), some - 1),
+            some => format!(
+                "`{}` or {} more of its elements",
+                element_name(name, shape, level[0] - range.start),
+                some - 1
+            ),
         };
         if !is_bounded {
-            let message =
-                format!("the log density does not use {subject}, so the posterior is improper: give it a prior");
+            let message = format!(
+                "the log density does not use {subject}, so the posterior is improper: give it a prior"
+            );
             return Err(origin.mark(Error::new(ErrorKind::Value, message)));
         }
-        warnings.push(format!("the log density does not use {subject}, which is uniform within its constraint"));
+        warnings
+            .push(format!("the log density does not use {subject}, which is uniform within its constraint"));
     }
     Ok(warnings)
 }

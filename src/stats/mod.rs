@@ -16,6 +16,7 @@ mod sample;
 #[cfg(feature = "sampling")]
 mod settings;
 
+pub use gradlift_stats::densities::*;
 pub use gradlift_stats::model::Model;
 #[cfg(feature = "sampling")]
 pub use {

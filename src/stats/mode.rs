@@ -114,10 +114,12 @@ pub fn mode(model: impl Fn(&mut Model), options: ModeOptions) -> Result<Mode> {
 fn search(model: &dyn Fn(&mut Model), settings: &ModeOptions) -> Result<Mode> {
     let ModeOptions { seed, max_steps, jacobian, ref options } = *settings;
     let (posterior, mut stream) = (Posterior::new(model, options)?, Stream::new(seed, 0));
-    let starts: Vec<_> = (0..STARTS).map(|_| posterior.start(&mut stream, model, options)).collect::<Result<_>>()?;
+    let starts: Vec<_> =
+        (0..STARTS).map(|_| posterior.start(&mut stream, model, options)).collect::<Result<_>>()?;
     let mut warnings = audit(&posterior, &starts)?;
 
-    let (scale, mut scratch) = (if jacobian { Scale::Unconstrained } else { Scale::Constrained }, Scratch::new());
+    let (scale, mut scratch) =
+        (if jacobian { Scale::Unconstrained } else { Scale::Constrained }, Scratch::new());
     let mut cost = |point: &[f64]| {
         check_cancel(options)?;
         let mut gradient = vec![0.0; point.len()];
@@ -130,7 +132,13 @@ fn search(model: &dyn Fn(&mut Model), settings: &ModeOptions) -> Result<Mode> {
     let mut outcomes = Vec::new();
     for x in starts {
         let (value, gradient) = cost(&x)?;
-        outcomes.push(minimize(&mut cost, Point { x, value, gradient }, f64::EPSILON, max_steps, &mut |_, _| ())?);
+        outcomes.push(minimize(
+            &mut cost,
+            Point { x, value, gradient },
+            f64::EPSILON,
+            max_steps,
+            &mut |_, _| (),
+        )?);
     }
     outcomes.sort_by(|a, b| a.best.value.total_cmp(&b.best.value));
     let Outcome { best, steps, ending } = outcomes.swap_remove(0);
@@ -149,5 +157,10 @@ fn search(model: &dyn Fn(&mut Model), settings: &ModeOptions) -> Result<Mode> {
         let size = quantity.shape.iter().product();
         Ok((quantity.name, Array::new(Vec::from_iter(numbers.by_ref().take(size)), quantity.shape)?))
     });
-    Ok(Mode { quantities: quantities.collect::<Result<_>>()?, point: best.x, log_density: -best.value, warnings })
+    Ok(Mode {
+        quantities: quantities.collect::<Result<_>>()?,
+        point: best.x,
+        log_density: -best.value,
+        warnings,
+    })
 }

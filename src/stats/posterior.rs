@@ -34,7 +34,11 @@ pub fn is_rejection(error: &Error) -> bool {
 
 /// A kernel looks at the switch only in its loops.
 pub fn check_cancel(options: &Options) -> Result<()> {
-    if options.cancel.is_cancelled() { Err(Error::new(ErrorKind::Cancelled, "the run was cancelled")) } else { Ok(()) }
+    if options.cancel.is_cancelled() {
+        Err(Error::new(ErrorKind::Cancelled, "the run was cancelled"))
+    } else {
+        Ok(())
+    }
 }
 
 /// The kernel from a point, the Jacobians' weight and the keys' seed to the log density and its gradient.
@@ -72,7 +76,13 @@ impl Posterior {
     }
 
     /// The log density, with its gradient written to `gradient`.
-    pub fn density(&self, point: &[f64], scale: Scale, gradient: &mut [f64], scratch: &mut Scratch) -> Result<f64> {
+    pub fn density(
+        &self,
+        point: &[f64],
+        scale: Scale,
+        gradient: &mut [f64],
+        scratch: &mut Scratch,
+    ) -> Result<f64> {
         self.seeded_density(point, scale, 0, gradient, scratch)
     }
 
@@ -96,13 +106,20 @@ impl Posterior {
 
     /// A random point where the log density and its gradient are finite. `model` and `options` are those of
     /// [`new`](Posterior::new), to find the cause if there is none.
-    pub fn start(&self, stream: &mut Stream, model: &dyn Fn(&mut Model), options: &Options) -> Result<Vec<f64>> {
+    pub fn start(
+        &self,
+        stream: &mut Stream,
+        model: &dyn Fn(&mut Model),
+        options: &Options,
+    ) -> Result<Vec<f64>> {
         let (mut gradient, mut scratch, mut first) = (vec![0.0; self.dim], Scratch::new(), None);
         for &radius in RADII.iter().cycle().take(TRIES) {
             check_cancel(options)?;
             let point = stream.point(self.dim, radius);
             match self.density(&point, Scale::Unconstrained, &mut gradient, &mut scratch) {
-                Ok(value) if value.is_finite() && gradient.iter().all(|slope| slope.is_finite()) => return Ok(point),
+                Ok(value) if value.is_finite() && gradient.iter().all(|slope| slope.is_finite()) => {
+                    return Ok(point);
+                }
                 Err(error) if !is_rejection(&error) => return Err(error),
                 _ => first.get_or_insert(point),
             };

@@ -10,9 +10,9 @@ use gradlift_stats::draws::{Draws, Record, collect};
 use gradlift_stats::model::Model;
 
 use super::audit::audit;
+use super::posterior::{Posterior, Scale, check_cancel, is_rejection};
 use super::progress::{Meter, Progress};
 use super::settings::SampleOptions;
-use super::posterior::{Posterior, Scale, check_cancel, is_rejection};
 use crate::kernel::located;
 use crate::{Error, ErrorKind, Options, Result, Scratch};
 
@@ -45,7 +45,8 @@ fn run(model: &dyn Fn(&mut Model), settings: &SampleOptions) -> Result<Draws> {
     let workers = options.thread_count().min(chains);
     let posterior = Posterior::new(model, &options.clone().threads(options.thread_count() / workers))?;
     let mut streams = Vec::from_iter((0..chains).map(|chain| Stream::new(seed, chain as u64)));
-    let starts: Vec<_> = streams.iter_mut().map(|stream| posterior.start(stream, model, options)).collect::<Result<_>>()?;
+    let starts: Vec<_> =
+        streams.iter_mut().map(|stream| posterior.start(stream, model, options)).collect::<Result<_>>()?;
     let remarks = audit(&posterior, &starts)?;
 
     let run = Run { posterior: &posterior, options, tuning, draws, counts: Counts::default() };
@@ -75,7 +76,8 @@ fn run(model: &dyn Fn(&mut Model), settings: &SampleOptions) -> Result<Draws> {
                 Ok((number, Ok(record))) => outcomes.push((number, record)),
                 Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),
                 Err(mpsc::RecvTimeoutError::Timeout) => {
-                    let (done, divergences) = (run.counts.done.load(Relaxed), run.counts.divergences.load(Relaxed));
+                    let (done, divergences) =
+                        (run.counts.done.load(Relaxed), run.counts.divergences.load(Relaxed));
                     let now = Progress { done, total, divergences };
                     progress.map_or_else(|| meter.show(now), |progress| progress(now));
                 }
@@ -115,7 +117,8 @@ impl Run<'_> {
     fn chain(&self, start: &[f64], mut stream: Stream) -> Result<Record> {
         let (mut record, width) = (Record::default(), self.posterior.width());
         let numbers = self.draws.saturating_mul(width);
-        let room = record.rows.try_reserve_exact(numbers).and(record.transitions.try_reserve_exact(self.draws));
+        let room =
+            record.rows.try_reserve_exact(numbers).and(record.transitions.try_reserve_exact(self.draws));
         room.map_err(|_| out_of_memory(numbers.saturating_mul(size_of::<f64>())))?;
 
         let (failure, mut scratch) = (std::cell::Cell::new(None), Scratch::new());
@@ -133,7 +136,9 @@ impl Run<'_> {
             }
         };
         let failed = |message: String| {
-            failure.take().unwrap_or_else(|| Error::new(ErrorKind::Other, format!("the sampler failed: {message}")))
+            failure
+                .take()
+                .unwrap_or_else(|| Error::new(ErrorKind::Other, format!("the sampler failed: {message}")))
         };
         let mut chain = Chain::new(&mut density, start, self.tuning, &mut stream).map_err(failed)?;
         let mut scratch = Scratch::new();
@@ -151,4 +156,3 @@ impl Run<'_> {
         Ok(record)
     }
 }
-

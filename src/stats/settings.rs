@@ -80,9 +80,13 @@ impl<'a> SampleOptions<'a> {
     pub(super) fn check(&self) -> Result<()> {
         let Tuning { target_accept, max_depth, .. } = self.tuning;
         let message = match () {
-            _ if !(1..=MOST_CHAINS).contains(&self.chains) => format!("chains must be from 1 to {MOST_CHAINS}, not {}", self.chains),
+            _ if !(1..=MOST_CHAINS).contains(&self.chains) => {
+                format!("chains must be from 1 to {MOST_CHAINS}, not {}", self.chains)
+            }
             _ if self.draws == 0 => "draws must be at least 1".into(),
-            _ if !(1..=DEEPEST).contains(&max_depth) => format!("max_depth must be from 1 to {DEEPEST}, not {max_depth}"),
+            _ if !(1..=DEEPEST).contains(&max_depth) => {
+                format!("max_depth must be from 1 to {DEEPEST}, not {max_depth}")
+            }
             _ if target_accept > 0.0 && target_accept < 1.0 => return Ok(()),
             _ => format!("target_accept must lie between 0 and 1, and not be {target_accept}"),
         };
@@ -93,7 +97,12 @@ impl<'a> SampleOptions<'a> {
 impl fmt::Debug for SampleOptions<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let SampleOptions { chains, draws, seed, tuning, options, .. } = self;
-        f.debug_tuple("SampleOptions").field(chains).field(draws).field(seed).field(tuning).field(options).finish()
+        f.debug_tuple("SampleOptions")
+            .field(chains)
+            .field(draws)
+            .field(seed)
+            .field(tuning)
+            .field(options)
+            .finish()
     }
 }
-

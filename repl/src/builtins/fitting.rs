@@ -45,12 +45,15 @@ fn run(machine: &Machine, arguments: &Arguments) -> Result<Value> {
     let first = Point { x, value, gradient };
     if !first.is_finite() {
         let what = if value.is_finite() { "gradient" } else { "function" };
-        return Err(Diagnostic::new(format!("cannot minimize: the {what} is not finite at the starting point"))
-            .help("`:why` finds where a NaN comes from"));
+        return Err(Diagnostic::new(format!(
+            "cannot minimize: the {what} is not finite at the starting point"
+        ))
+        .help("`:why` finds where a NaN comes from"));
     }
 
     let meter = machine.console.meter();
-    let mut progress = |step: usize, best: &Point| meter.show(|| format!("minimize: step {step}, {}", status(best)));
+    let mut progress =
+        |step: usize, best: &Point| meter.show(|| format!("minimize: step {step}, {}", status(best)));
     let epsilon = if single { f32::EPSILON.into() } else { f64::EPSILON };
     let outcome = minimize::minimize(&mut evaluate, first, epsilon, max_steps, &mut progress)?;
     drop(meter);

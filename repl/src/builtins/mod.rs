@@ -1,6 +1,7 @@
 //! The built-in functions. One table drives calls, `:help`, completion and suggestions; each file is a group of it.
 
 mod arguments;
+mod densities;
 mod derivatives;
 mod elementwise;
 mod files;
@@ -46,7 +47,7 @@ pub enum Run {
     Effect(fn(&Machine, &Arguments) -> Result<Value>),
 }
 
-pub const GROUPS: [(&str, &[Builtin]); 19] = [
+pub const GROUPS: &[(&str, &[Builtin])] = &[
     ("elementwise", elementwise::ELEMENTWISE),
     ("special", special::SPECIAL),
     ("types", elementwise::TYPES),
@@ -58,6 +59,7 @@ pub const GROUPS: [(&str, &[Builtin]); 19] = [
     ("linear algebra", linear::LINEAR),
     ("spectra", spectra::SPECTRA),
     ("images", linear::IMAGES),
+    ("densities", densities::DENSITIES),
     ("random", shapes::RANDOM),
     ("derivatives", derivatives::DERIVATIVES),
     ("loops", loops::LOOPS),

@@ -38,7 +38,10 @@ pub const MODELS: &[Builtin] = &[
     traced(
         "cholesky_factor_corr(shape, name=)",
         "A parameter that is the lower Cholesky factor of a correlation matrix. The last of shape is its order.",
-        [r#"mode(|| { L = cholesky_factor_corr(2); L[1, 0] ~ normal(0.6, 1) })["L"]"#, "[[1, 0], [0.6, 0.8]]"],
+        [
+            r#"mode(|| { L = cholesky_factor_corr(2); L[1, 0] ~ normal(0.6, 1) })["L"]"#,
+            "[[1, 0], [0.6, 0.8]]",
+        ],
         |call| declare(call, |model, name, shape| model.cholesky_factor_corr(name, shape)),
     ),
     traced(
@@ -88,8 +91,10 @@ pub const MODELS: &[Builtin] = &[
 
 /// Declares a parameter under the name that it is given, or else that of its variable.
 fn declare(call: &Call, make: impl FnOnce(&mut Model, &str, Vec<usize>) -> Tensor) -> Result<Value> {
-    let (builtin, shape) = (call.builtin.name(), call.optional("shape", Arguments::counts)?.unwrap_or_default());
-    let name = call.optional("name", Arguments::text)?.map(Name::from).or(call.evaluator.bound_name(&call.span));
+    let (builtin, shape) =
+        (call.builtin.name(), call.optional("shape", Arguments::counts)?.unwrap_or_default());
+    let name =
+        call.optional("name", Arguments::text)?.map(Name::from).or(call.evaluator.bound_name(&call.span));
     let value = call.evaluator.in_model(builtin, |model| name.map(|name| make(model, &name, shape)))?;
     value.map(Value::from).ok_or_else(|| {
         Diagnostic::new("this parameter has no name")

@@ -30,7 +30,8 @@ pub const POSTERIORS: &[Builtin] = &[
         "The table of all of a fit's quantities, or of those named. Its columns are vectors, as in summary(fit)[\"rhat\"].",
         [r#"round(summary(sample(|| { x = param(2); x ~ normal([5, 9], 1) }), "x[1]")["mean"])"#, "[9]"],
         |call| {
-            let (all, names) = (draws(call, "fit")?.summary(), texts(call.each("names..").map(|name| &name.value))?);
+            let (all, names) =
+                (draws(call, "fit")?.summary(), texts(call.each("names..").map(|name| &name.value))?);
             let summary = if names.is_empty() { all.clone() } else { all.select(names)? };
             Ok(Value::Report(Rc::new(Report::Summary(summary))))
         },
@@ -45,7 +46,9 @@ fn draws<'a>(arguments: &'a Arguments, name: &'static str) -> Result<&'a Draws> 
 pub fn texts<'a>(values: impl Iterator<Item = &'a Value>) -> Result<Vec<&'a str>> {
     let text = |value: &'a Value| match value {
         Value::Text(text) => Ok(&**text),
-        other => Err(Diagnostic::new(format!("expected a quantity's name in quotes, found {}", other.describe()))),
+        other => {
+            Err(Diagnostic::new(format!("expected a quantity's name in quotes, found {}", other.describe())))
+        }
     };
     values.map(text).collect()
 }
@@ -67,7 +70,10 @@ fn sample(machine: &Machine, arguments: &Arguments) -> Result<Value> {
     for (name, set) in counts {
         options = arguments.optional(name, Arguments::count)?.into_iter().fold(options, set);
     }
-    options = arguments.optional("target_accept", Arguments::number)?.into_iter().fold(options, SampleOptions::target_accept);
+    options = arguments
+        .optional("target_accept", Arguments::number)?
+        .into_iter()
+        .fold(options, SampleOptions::target_accept);
     let draws = machine.with_model(arguments, |model| stats::sample(model, options))?;
     drop(meter);
     warn(machine, draws.summary().warnings());
@@ -75,8 +81,12 @@ fn sample(machine: &Machine, arguments: &Arguments) -> Result<Value> {
 }
 
 fn mode(machine: &Machine, arguments: &Arguments) -> Result<Value> {
-    let options = ModeOptions::new().with(machine.options()).seed(seed(arguments)?).jacobian(arguments.flag("jacobian")?);
-    let options = arguments.optional("max_steps", Arguments::count)?.into_iter().fold(options, ModeOptions::max_steps);
+    let options = ModeOptions::new()
+        .with(machine.options())
+        .seed(seed(arguments)?)
+        .jacobian(arguments.flag("jacobian")?);
+    let options =
+        arguments.optional("max_steps", Arguments::count)?.into_iter().fold(options, ModeOptions::max_steps);
     let mode = machine.with_model(arguments, |model| stats::mode(model, options))?;
     warn(machine, mode.warnings());
     Ok(Value::Report(Rc::new(Report::Mode(mode))))

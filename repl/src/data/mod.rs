@@ -74,7 +74,10 @@ pub fn save(path: &Path, array: &Array) -> Result<()> {
 /// As CmdStan does, it numbers the files if there are several chains: `fit_1.csv`, `fit_2.csv` and so on.
 pub fn save_draws(path: &Path, draws: &Draws) -> Result<()> {
     if !has_extension(path, "csv") {
-        return Err(Diagnostic::new(format!("cannot save draws to `{}`: the name must end in .csv", path.display())));
+        return Err(Diagnostic::new(format!(
+            "cannot save draws to `{}`: the name must end in .csv",
+            path.display()
+        )));
     }
     (0..draws.chains()).try_for_each(|chain| {
         let mut name = path.file_stem().unwrap_or_default().to_owned();

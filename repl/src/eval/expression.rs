@@ -44,7 +44,8 @@ impl Evaluator<'_> {
     fn block(&self, statements: &[Statement], result: &Expr, outer: &Scope) -> Result<Value> {
         let mut scope = Scope::inside(outer);
         for statement in statements {
-            let name = if let Some(Pattern::Name(name)) = &statement.target { Some(name.clone()) } else { None };
+            let name =
+                if let Some(Pattern::Name(name)) = &statement.target { Some(name.clone()) } else { None };
             let outer = self.binding.replace(name.map(|name| (name, statement.value.span.clone())));
             let value = self.evaluate(&statement.value, &scope);
             self.binding.replace(outer);
@@ -62,7 +63,7 @@ impl Evaluator<'_> {
         })
     }
 
-    fn suffixed(&self, first: &Expr, suffixes: &[(Suffix, Span)], scope: &Scope) -> Result<Value> {
+    pub fn suffixed(&self, first: &Expr, suffixes: &[(Suffix, Span)], scope: &Scope) -> Result<Value> {
         suffixes.iter().try_fold(self.evaluate(first, scope)?, |value, (suffix, span)| {
             let result = match suffix {
                 Suffix::Call(arguments) => self.call(&value, self.pass(arguments, scope, span)?, span),
@@ -72,7 +73,12 @@ impl Evaluator<'_> {
         })
     }
 
-    fn pass(&self, arguments: &[(Option<Name>, Expr)], scope: &Scope, call: &Span) -> Result<Vec<Passed>> {
+    pub fn pass(
+        &self,
+        arguments: &[(Option<Name>, Expr)],
+        scope: &Scope,
+        call: &Span,
+    ) -> Result<Vec<Passed>> {
         let at_run_time =
             !self.fixes_literals.get() && self.statement.is_some_and(|statement| statement.contains(call));
         let pass = |(name, expr): &(Option<Name>, Expr)| {

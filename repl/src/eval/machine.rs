@@ -173,7 +173,9 @@ impl<'a> Machine<'a> {
             timings.kernels += 1;
         });
         self.check_interrupt()?;
-        result.map_err(|error| evaluator.failure.take().unwrap_or_else(|| locate(&error, &evaluator.places.borrow())))
+        result.map_err(|error| {
+            evaluator.failure.take().unwrap_or_else(|| locate(&error, &evaluator.places.borrow()))
+        })
     }
 
     fn evaluator<'e>(

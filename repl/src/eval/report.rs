@@ -29,7 +29,9 @@ impl Report {
         match self {
             Report::Draws(draws) => Ok(draws.get(name)?),
             Report::Mode(mode) => Ok(mode.get(name)?),
-            Report::Summary(summary) if name == "divergences" => Ok(Array::from(summary.divergences() as f64)),
+            Report::Summary(summary) if name == "divergences" => {
+                Ok(Array::from(summary.divergences() as f64))
+            }
             Report::Summary(summary) => match COLUMNS.iter().find(|(own, _)| *own == name) {
                 Some((_, read)) => Ok(Array::from(Vec::from_iter(summary.rows().iter().map(read)))),
                 None => Err(Diagnostic::new(format!("a summary has no column {name:?}"))

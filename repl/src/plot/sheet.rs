@@ -34,15 +34,19 @@ impl Sheet {
             all.select(names)?.rows().to_vec()
         };
         if chosen.len() > MOST_ROWS {
-            return Err(Diagnostic::new(format!("cannot plot {} traces at once, only {MOST_ROWS}", chosen.len()))
-                .help(format!("name single elements, as in \"{}\"", chosen.swap_remove(MOST_ROWS).name)));
+            return Err(Diagnostic::new(format!(
+                "cannot plot {} traces at once, only {MOST_ROWS}",
+                chosen.len()
+            ))
+            .help(format!("name single elements, as in \"{}\"", chosen.swap_remove(MOST_ROWS).name)));
         }
         let mut rows = Vec::new();
         for row in chosen {
             let quantity = row.name.split('[').next().unwrap_or_default();
             let elements = all.select([quantity])?;
             let element = elements.rows().iter().position(|other| other.name == row.name).unwrap_or(0);
-            let values = Vec::from_iter(draws.get(quantity)?.iter().skip(element).step_by(elements.rows().len()));
+            let values =
+                Vec::from_iter(draws.get(quantity)?.iter().skip(element).step_by(elements.rows().len()));
             rows.push([traces(&row.name, &values, draws.chains()), histogram(&row.name, &values)]);
         }
         rows.retain(|[trace, _]| !trace.is_blank());
@@ -61,7 +65,10 @@ impl Sheet {
             }
         }
         let title = super::svg::escaped(&self.title);
-        body += &format!("<text x=\"{}\" y=\"22\" text-anchor=\"middle\" font-size=\"17\">{title}</text>\n", PANEL.width);
+        body += &format!(
+            "<text x=\"{}\" y=\"22\" text-anchor=\"middle\" font-size=\"17\">{title}</text>\n",
+            PANEL.width
+        );
         document(2.0 * PANEL.width, 16.0 + self.rows.len() as f64 * PANEL_HEIGHT, &body)
     }
 
@@ -82,14 +89,20 @@ impl Sheet {
 }
 
 fn panel(title: String, series: impl IntoIterator<Item = Vec<[f64; 2]>>) -> Figure {
-    let series = series.into_iter().map(|points| Series { label: String::new(), points, joined: true }).collect();
+    let series =
+        series.into_iter().map(|points| Series { label: String::new(), points, joined: true }).collect();
     Figure { series, title, x_label: String::new(), y_label: String::new() }
 }
 
 fn traces(name: &str, values: &[f64], chains: usize) -> Figure {
     let length = values.len() / chains;
     let trace = |chain: &[f64]| {
-        chain.iter().enumerate().step_by(length.div_ceil(MOST_POINTS)).map(|(draw, &value)| [draw as f64, value]).collect()
+        chain
+            .iter()
+            .enumerate()
+            .step_by(length.div_ceil(MOST_POINTS))
+            .map(|(draw, &value)| [draw as f64, value])
+            .collect()
     };
     panel(format!("{name}, by chain"), values.chunks(length).map(trace))
 }

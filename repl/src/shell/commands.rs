@@ -1,14 +1,13 @@
 //! The commands that start with a colon. One table drives dispatch, `:help` and completion.
 
-use std::time::Duration;
-
 use gradlift::Kernel;
 
+use super::timing::{bench, duration_text, time};
 use super::{Session, help, inspect};
 use crate::data;
 use crate::diagnostic::{Diagnostic, Kind, Result, count};
 use crate::display::{self, function_text};
-use crate::eval::{Timings, Value};
+use crate::eval::Value;
 use crate::syntax::ast::{self, Operand, Statement};
 
 pub struct Command {
@@ -59,6 +58,12 @@ pub const COMMANDS: &[Command] = &[
         "run it, and time tracing, compiling and running",
         ":time sum(sin(arange(1000)))",
         Run::Statement(time),
+    ),
+    command(
+        ":bench CALL",
+        "time a call of a function, as a hot loop makes it",
+        ":bench grad(norm)(ones(100))",
+        Run::Statement(bench),
     ),
     command(":cache", "the kernel cache's hits, misses and size", ":cache", Run::Alone(cache)),
     command(
@@ -135,26 +140,6 @@ fn variables(session: &mut Session) -> Result<()> {
     };
     let lines: String = variables.iter().map(line).collect();
     session.console.say(if lines.is_empty() { "no variables yet" } else { &lines })
-}
-
-fn duration_text(duration: Duration) -> String {
-    match duration.as_secs_f64() {
-        seconds @ 1.0.. => format!("{seconds:.2} s"),
-        seconds @ 1e-3.. => format!("{:.2} ms", seconds * 1e3),
-        seconds => format!("{:.1} µs", seconds * 1e6),
-    }
-}
-
-fn time(session: &mut Session, statement: &Statement) -> Result<()> {
-    let machine = session.machine();
-    session.execute(statement, &machine)?;
-    let Timings { tracing, compiling, running, kernels, cached } = machine.timings.get();
-    let [tracing, compiling, running] = [tracing, compiling, running].map(duration_text);
-    session.console.say(&match kernels {
-        0 => format!("trace {tracing}; nothing to compile or run"),
-        _ if cached == kernels => format!("trace {tracing}, compile {compiling} (cached), run {running}"),
-        _ => format!("trace {tracing}, compile {compiling}, run {running}"),
-    })
 }
 
 fn cache(session: &mut Session) -> Result<()> {

@@ -5,6 +5,7 @@ mod commands;
 mod editor;
 mod help;
 mod inspect;
+mod timing;
 
 use std::io::BufRead;
 use std::path::Path;

@@ -410,7 +410,9 @@ fn distributed(outcome: Expr, mut density: Expr) -> Result<Expr> {
         *call = span.clone();
         return Ok(Expr { kind: ExprKind::Target(Box::new(density)), span });
     }
-    Err(Diagnostic::new("expected a distribution after `~`").at(&density.span).help("as in `y ~ normal(mean, scale)`"))
+    Err(Diagnostic::new("expected a distribution after `~`")
+        .at(&density.span)
+        .help("as in `y ~ normal(mean, scale)`"))
 }
 
 /// Reads what was parsed as an expression as the left side of a binding.

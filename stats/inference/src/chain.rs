@@ -145,7 +145,11 @@ impl CpuLogpFunc for Adapter<'_> {
         Ok(value)
     }
 
-    fn expand_vector<R: rand::Rng + ?Sized>(&mut self, _: &mut R, _: &[f64]) -> Result<Vec<f64>, CpuMathError> {
+    fn expand_vector<R: rand::Rng + ?Sized>(
+        &mut self,
+        _: &mut R,
+        _: &[f64],
+    ) -> Result<Vec<f64>, CpuMathError> {
         Ok(Vec::new())
     }
 }

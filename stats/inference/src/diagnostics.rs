@@ -57,8 +57,14 @@ impl Diagnostics {
     pub fn of(&self, draws: &[f64]) -> Statistics {
         assert_eq!(draws.len(), self.chains * self.length);
         let (nan, (mean, variance)) = (f64::NAN, moments(draws));
-        let mut statistics =
-            Statistics { mean, sd: variance.sqrt(), quantiles: [nan; 3], ess_bulk: nan, ess_tail: nan, rhat: nan };
+        let mut statistics = Statistics {
+            mean,
+            sd: variance.sqrt(),
+            quantiles: [nan; 3],
+            ess_bulk: nan,
+            ess_tail: nan,
+            rhat: nan,
+        };
         if draws.iter().any(|x| x.is_nan()) {
             return statistics;
         }
@@ -74,7 +80,8 @@ impl Diagnostics {
         let median = quantile(&sorted(&halves), 0.5);
         let distances: Vec<f64> = halves.iter().map(|x| (x - median).abs()).collect();
         let bulk = self.normalised(&halves);
-        let below = |limit: f64| self.sample_size(&Vec::from_iter(halves.iter().map(|&x| f64::from(x <= limit))));
+        let below =
+            |limit: f64| self.sample_size(&Vec::from_iter(halves.iter().map(|&x| f64::from(x <= limit))));
         Statistics {
             ess_bulk: self.sample_size(&bulk),
             ess_tail: below(statistics.quantiles[0]).min(below(statistics.quantiles[2])),
@@ -89,7 +96,9 @@ impl Diagnostics {
 
     /// Each chain as two, without the middle draw of an odd number.
     fn halves(&self, draws: &[f64]) -> Vec<f64> {
-        let ends = draws.chunks(self.length).flat_map(|chain| [&chain[..self.half()], &chain[self.length - self.half()..]]);
+        let ends = draws
+            .chunks(self.length)
+            .flat_map(|chain| [&chain[..self.half()], &chain[self.length - self.half()..]]);
         ends.flatten().copied().collect()
     }
 
@@ -129,7 +138,9 @@ impl Diagnostics {
             self.forward.process(&mut signal, &mut spectrum).expect("the plan made the buffers");
             power.iter_mut().zip(&spectrum).for_each(|(total, z)| total.re += scale * z.norm_sqr());
         }
-        self.inverse.process(&mut power, &mut signal).expect("the plan made the buffers, and a power is real");
+        self.inverse
+            .process(&mut power, &mut signal)
+            .expect("the plan made the buffers, and a power is real");
         signal
     }
 

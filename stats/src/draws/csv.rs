@@ -21,9 +21,17 @@ impl Draws {
         let (mut out, length) = (io::BufWriter::new(out), transitions.len());
         let Tuning { warmup, target_accept, max_depth } = self.tuning;
         writeln!(out, "# model = gradlift\n# method = sample\n#   sample")?;
-        writeln!(out, "#     num_samples = {length}\n#     num_warmup = {warmup}\n#     save_warmup = 0\n#     thin = 1")?;
+        writeln!(
+            out,
+            "#     num_samples = {length}\n#     num_warmup = {warmup}\n#     save_warmup = 0\n#     thin = 1"
+        )?;
         writeln!(out, "#     delta = {target_accept}\n#     algorithm = hmc\n#     engine = nuts")?;
-        writeln!(out, "#     max_depth = {max_depth}\n#     metric = diag_e\n# id = {}\n# seed = {}", chain + 1, self.seed)?;
+        writeln!(
+            out,
+            "#     max_depth = {max_depth}\n#     metric = diag_e\n# id = {}\n# seed = {}",
+            chain + 1,
+            self.seed
+        )?;
 
         // For each column: its numbers, the first of this chain among them, and the distance from draw to draw.
         let mut columns = Vec::new();
@@ -44,9 +52,16 @@ impl Draws {
         writeln!(out, "\n# Adaptation terminated\n# Step size = {}", transitions[0].step_size)?;
 
         for (draw, transition) in transitions.iter().enumerate() {
-            let Transition { log_density, acceptance, step_size, depth, steps, diverged, energy, .. } = *transition;
-            write!(out, "{log_density:?},{acceptance:?},{step_size:?},{depth},{steps},{},{energy:?}", u8::from(diverged))?;
-            columns.iter().try_for_each(|(numbers, first, size)| write!(out, ",{:?}", numbers[first + draw * size]))?;
+            let Transition { log_density, acceptance, step_size, depth, steps, diverged, energy, .. } =
+                *transition;
+            write!(
+                out,
+                "{log_density:?},{acceptance:?},{step_size:?},{depth},{steps},{},{energy:?}",
+                u8::from(diverged)
+            )?;
+            columns
+                .iter()
+                .try_for_each(|(numbers, first, size)| write!(out, ",{:?}", numbers[first + draw * size]))?;
             writeln!(out)?;
         }
         out.flush()

@@ -45,8 +45,11 @@ pub fn collect(
     let (mut arrays, mut rows, mut first) = (Vec::new(), Vec::new(), 0);
     for Quantity { name, shape, .. } in quantities {
         let size: usize = shape.iter().product();
-        let value = |draw: usize, element: usize| records[draw / length].rows[draw % length * width + first + element];
-        let array = Array::from_fn([&[chains, length], &shape[..]].concat(), |at| value(at / size, at % size))?;
+        let value = |draw: usize, element: usize| {
+            records[draw / length].rows[draw % length * width + first + element]
+        };
+        let array =
+            Array::from_fn([&[chains, length], &shape[..]].concat(), |at| value(at / size, at % size))?;
         for element in 0..size {
             let column = Vec::from_iter((0..chains * length).map(|draw| value(draw, element)));
             rows.push(Statistics::new(element_name(name, shape, element), diagnostics.of(&column)));

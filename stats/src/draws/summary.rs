@@ -45,7 +45,10 @@ impl Statistics {
             }
             ref shape => {
                 let found = format!("{}{shape:?}", draws.dtype());
-                Err(Error::new(ErrorKind::Shape, format!("draws must be a real matrix with a row for each chain, not {found}")))
+                Err(Error::new(
+                    ErrorKind::Shape,
+                    format!("draws must be a real matrix with a row for each chain, not {found}"),
+                ))
             }
         }
     }
@@ -71,7 +74,17 @@ impl Statistics {
             _ => format!("{x:.*e}", (power(x.abs()) - last).max(0) as usize),
         });
         let shown = |x: f64, digits: usize| if x.is_nan() { "-".into() } else { format!("{x:.digits$}") };
-        [self.name.clone(), mean, sd, q5, median, q95, shown(self.ess_bulk, 0), shown(self.ess_tail, 0), shown(self.rhat, 3)]
+        [
+            self.name.clone(),
+            mean,
+            sd,
+            q5,
+            median,
+            q95,
+            shown(self.ess_bulk, 0),
+            shown(self.ess_tail, 0),
+            shown(self.rhat, 3),
+        ]
     }
 }
 
@@ -98,7 +111,9 @@ impl Summary {
         let mut rows = Vec::new();
         for name in names {
             let (before, wanted) = (rows.len(), name.replace(' ', "").replace(',', ", "));
-            rows.extend(self.rows.iter().filter(|row| row.name == wanted || row.quantity() == wanted).cloned());
+            rows.extend(
+                self.rows.iter().filter(|row| row.name == wanted || row.quantity() == wanted).cloned(),
+            );
             if rows.len() == before {
                 let mut known = Vec::from_iter(self.rows.iter().map(Statistics::quantity));
                 known.dedup();
@@ -126,16 +141,22 @@ pub(super) fn unknown<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> E
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let heading = ["", "mean", "sd", "5%", "50%", "95%", "ess_bulk", "ess_tail", "rhat"].map(String::from);
+        let heading =
+            ["", "mean", "sd", "5%", "50%", "95%", "ess_bulk", "ess_tail", "rhat"].map(String::from);
         let lines = Vec::from_iter([heading].into_iter().chain(self.rows.iter().map(Statistics::cells)));
-        let widths: [usize; 9] =
-            std::array::from_fn(|column| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0));
+        let widths: [usize; 9] = std::array::from_fn(|column| {
+            lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0)
+        });
         for line in &lines {
             write!(f, "{:1$}", line[0], widths[0])?;
             (1..widths.len()).try_for_each(|column| write!(f, "  {:>1$}", line[column], widths[column]))?;
             writeln!(f)?;
         }
-        write!(f, "chains: {}, draws in each: {}, divergences: {}", self.chains, self.length, self.divergences)?;
+        write!(
+            f,
+            "chains: {}, draws in each: {}, divergences: {}",
+            self.chains, self.length, self.divergences
+        )?;
         let warnings = if f.alternate() { &[] } else { &self.warnings[..] };
         warnings.iter().try_for_each(|warning| write!(f, "\nwarning: {warning}"))
     }

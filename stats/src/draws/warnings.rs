@@ -26,7 +26,8 @@ pub fn about(rows: &[Statistics], chains: &[Vec<Transition>], tuning: Tuning) ->
             tuning.max_depth
         ));
     }
-    let fractions = chains.iter().map(|chain| energy_fraction(&Vec::from_iter(chain.iter().map(|draw| draw.energy))));
+    let fractions =
+        chains.iter().map(|chain| energy_fraction(&Vec::from_iter(chain.iter().map(|draw| draw.energy))));
     if let Some(least) = fractions.reduce(f64::min).filter(|&least| least < LEAST_ENERGY_FRACTION) {
         warnings.push(format!("a chain explores the energy slowly (E-BFMI {least:.2}): reparameterise"));
     }
@@ -34,13 +35,19 @@ pub fn about(rows: &[Statistics], chains: &[Vec<Transition>], tuning: Tuning) ->
         warnings.push(format!("some draws of {names} are not finite"));
     }
     if let Some((names, rhat)) = worst(rows, |row| row.rhat, GREATEST_RHAT) {
-        warnings.push(format!("the chains disagree on {names} (R-hat up to {rhat:.3}): take more draws, or reparameterise"));
+        warnings.push(format!(
+            "the chains disagree on {names} (R-hat up to {rhat:.3}): take more draws, or reparameterise"
+        ));
     }
     let least = LEAST_SIZE_PER_CHAIN * chains.len() as f64;
     if let Some((names, size)) = worst(rows, |row| -row.ess_bulk.min(row.ess_tail), -least) {
-        warnings.push(format!("too few effective draws of {names} (down to {:.0}, of {least} needed): take more draws", -size));
+        warnings.push(format!(
+            "too few effective draws of {names} (down to {:.0}, of {least} needed): take more draws",
+            -size
+        ));
     } else if rows.iter().all(|row| row.rhat.is_nan()) {
-        warnings.push("the draws are too few, or never moved, so nothing shows that the chains converged".into());
+        warnings
+            .push("the draws are too few, or never moved, so nothing shows that the chains converged".into());
     }
     warnings
 }

@@ -17,7 +17,7 @@ use transforms::Transformed;
 /// digits and `_`. Call the methods outside loops, branches and transforms.
 ///
 /// ```
-/// # use gradlift_stats::{Model, normal_lpdf};
+/// # use gradlift_stats::{densities::normal_lpdf, model::Model};
 /// fn heights(m: &mut Model) {
 ///     let mean = m.real("mean", ());
 ///     let spread = m.above("spread", (), 0);
@@ -83,7 +83,10 @@ impl Model {
     pub fn at(point: Tensor) -> Model {
         if point.rank() != 1 || point.dtype() != DType::F64 {
             let found = format!("{}{:?}", point.dtype(), &point.shape()[..]);
-            fail(Error::new(ErrorKind::Shape, format!("a model's point must be a vector of f64, not {found}")));
+            fail(Error::new(
+                ErrorKind::Shape,
+                format!("a model's point must be a vector of f64, not {found}"),
+            ));
         }
         Model { point: Some(point), ..Model::default() }
     }
@@ -123,8 +126,16 @@ impl Model {
 
     /// A parameter between `lower` and `upper`. Where they are not in that order, the point is impossible.
     #[track_caller]
-    pub fn between(&mut self, name: &str, shape: impl Ints, lower: impl Operand, upper: impl Operand) -> Tensor {
-        self.elementwise(name, shape, true, |free| transforms::between(free, bound(lower, free), bound(upper, free)))
+    pub fn between(
+        &mut self,
+        name: &str,
+        shape: impl Ints,
+        lower: impl Operand,
+        upper: impl Operand,
+    ) -> Tensor {
+        self.elementwise(name, shape, true, |free| {
+            transforms::between(free, bound(lower, free), bound(upper, free))
+        })
     }
 
     /// A parameter that increases along its last axis.
@@ -158,16 +169,17 @@ impl Model {
     pub fn target(&mut self, terms: Tensor) {
         at_caller(|| {
             if !matches!(terms.dtype(), DType::F32 | DType::F64) {
-                let message = format!("the terms of a log density must be real floats, not {}", terms.dtype());
+                let message =
+                    format!("the terms of a log density must be real floats, not {}", terms.dtype());
                 return fail(Error::new(ErrorKind::Type, message));
             }
             self.targets.push(terms.cast(DType::F64).sum());
         });
     }
 
-    /// Keeps `value` with each draw, as `f64`, and gives it back. What only it needs costs the sampler's steps nothing.
+    /// Keeps `value` with each draw, as `f64`. What only it needs costs the sampler's steps nothing.
     #[track_caller]
-    pub fn derived(&mut self, name: &str, value: Tensor) -> Tensor {
+    pub fn derived(&mut self, name: &str, value: Tensor) {
         at_caller(|| {
             if value.dtype().is_complex() {
                 let message = format!("`{name}` is complex: keep its real and imaginary parts apart");
@@ -175,7 +187,6 @@ impl Model {
             }
             self.keep(name, value.cast(DType::F64), 0..0, true);
         });
-        value
     }
 
     /// A random key that is new at each call and for each draw, for predictions among the derived quantities.
@@ -210,7 +221,10 @@ impl Model {
             let whole = zeros(shape);
             let mut shape = whole.shape().to_vec();
             let Some((size, count)) = shape.pop().and_then(|size| Some((size, freedom(size)?))) else {
-                let message = format!("`{name}` cannot have the shape {:?}: it needs a last axis with elements", &whole.shape()[..]);
+                let message = format!(
+                    "`{name}` cannot have the shape {:?}: it needs a last axis with elements",
+                    &whole.shape()[..]
+                );
                 fail(Error::new(ErrorKind::Shape, message));
                 return whole;
             };
@@ -257,7 +271,8 @@ impl Model {
 
     fn check_length(&self) {
         if let Some(length) = self.point.map(|point| point.size()).filter(|&length| length != self.dim) {
-            let message = format!("the model has {} unconstrained numbers, but its point has {length}", self.dim);
+            let message =
+                format!("the model has {} unconstrained numbers, but its point has {length}", self.dim);
             fail(Error::new(ErrorKind::Shape, message));
         }
     }
