@@ -29,6 +29,9 @@ MODELS: dict[str, tuple[str, str | None]] = {
     "bym2": ("traffic_accident_nyc", None),
     "kronecker_gp": ("synthetic_grid_RBF_kernels", None),
 }
+# The Gaussian process has a funnel, and most random starts lead the pelts' equations
+# to a minor mode.
+SETTINGS = {"gp_pois_regr": "target_accept=0.99", "hudson_lynx_hare": "pilots=32"}
 MEAN_IN_SDS, SD_RELATIVE, RHAT = 0.15, 0.15, 1.02
 
 
@@ -68,8 +71,8 @@ def passes(options: argparse.Namespace, name: str) -> bool:
         print(f"{name}: a gradient of {len(slopes)}, {'' if finite else 'NOT '}finite")
         return finite
     start = time.perf_counter()
-    call = f"summary(sample(model, seed={options.seed}, draws={options.draws}))"
-    summary = run(options.command, script + call)
+    settings = f"seed={options.seed}, draws={options.draws}, {SETTINGS.get(name, '')}"
+    summary = run(options.command, f"{script}summary(sample(model, {settings}))")
     reference = json.loads((options.folder / "reference.json").read_text())[key]
     mean, sd, rhat = misses(summary, reference)
     good = mean <= MEAN_IN_SDS and sd <= SD_RELATIVE and rhat < RHAT

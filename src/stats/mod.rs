@@ -6,6 +6,8 @@
 #[cfg(feature = "sampling")]
 mod audit;
 #[cfg(feature = "sampling")]
+mod chains;
+#[cfg(feature = "sampling")]
 mod mode;
 #[cfg(feature = "sampling")]
 mod posterior;

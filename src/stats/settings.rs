@@ -7,7 +7,8 @@ use gradlift_inference::chain::Tuning;
 use super::Progress;
 use crate::{Error, ErrorKind, Options, Result};
 
-const MOST_CHAINS: usize = 1 << 16;
+const MOST_CHAINS: usize = 1024;
+const MOST_PILOTS: usize = 256;
 /// A trajectory of more doublings would never end.
 const DEEPEST: u32 = 30;
 
@@ -16,6 +17,7 @@ const DEEPEST: u32 = 30;
 #[must_use]
 pub struct SampleOptions<'a> {
     pub(super) chains: usize,
+    pub(super) pilots: usize,
     pub(super) draws: usize,
     pub(super) seed: u64,
     pub(super) tuning: Tuning,
@@ -26,7 +28,7 @@ pub struct SampleOptions<'a> {
 impl Default for SampleOptions<'_> {
     fn default() -> Self {
         let tuning = Tuning { warmup: 1000, target_accept: 0.8, max_depth: 10 };
-        SampleOptions { chains: 4, draws: 1000, seed: 0, tuning, options: Options::new(), progress: None }
+        SampleOptions { chains: 4, pilots: 8, draws: 1000, seed: 0, tuning, options: Options::new(), progress: None }
     }
 }
 
@@ -39,6 +41,12 @@ impl<'a> SampleOptions<'a> {
     /// The number of chains. A chain's draws do not depend on how many others there are.
     pub fn chains(self, chains: usize) -> Self {
         SampleOptions { chains, ..self }
+    }
+
+    /// Each chain begins with so many short runs from random points, by default 8, and goes on from the one that climbs
+    /// highest. So it is seldom caught in a minor mode. With 1 it starts at random, and shows more such modes.
+    pub fn pilots(self, pilots: usize) -> Self {
+        SampleOptions { pilots, ..self }
     }
 
     /// The number of draws that each chain keeps.
@@ -83,6 +91,7 @@ impl<'a> SampleOptions<'a> {
             _ if !(1..=MOST_CHAINS).contains(&self.chains) => {
                 format!("chains must be from 1 to {MOST_CHAINS}, not {}", self.chains)
             }
+            _ if !(1..=MOST_PILOTS).contains(&self.pilots) => format!("pilots must be from 1 to {MOST_PILOTS}, not {}", self.pilots),
             _ if self.draws == 0 => "draws must be at least 1".into(),
             _ if !(1..=DEEPEST).contains(&max_depth) => {
                 format!("max_depth must be from 1 to {DEEPEST}, not {max_depth}")
@@ -96,13 +105,12 @@ impl<'a> SampleOptions<'a> {
 
 impl fmt::Debug for SampleOptions<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let SampleOptions { chains, draws, seed, tuning, options, .. } = self;
-        f.debug_tuple("SampleOptions")
-            .field(chains)
-            .field(draws)
-            .field(seed)
-            .field(tuning)
-            .field(options)
-            .finish()
+        f.debug_struct("SampleOptions")
+            .field("chains", &self.chains)
+            .field("pilots", &self.pilots)
+            .field("draws", &self.draws)
+            .field("seed", &self.seed)
+            .field("tuning", &self.tuning)
+            .finish_non_exhaustive()
     }
 }

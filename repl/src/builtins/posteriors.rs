@@ -10,7 +10,7 @@ use crate::eval::{Machine, Report, Value};
 
 pub const POSTERIORS: &[Builtin] = &[
     Builtin {
-        signature: "sample(model, chains=4, draws=1000, warmup=1000, seed=0, target_accept=0.8, max_depth=10)",
+        signature: "sample(model, chains=4, draws=1000, warmup=1000, seed=0, target_accept=0.8, max_depth=10, pilots=8)",
         about: "Draws from the posterior of a model, by the No-U-Turn Sampler. The result prints as a summary, gives the \
                 draws of a quantity as fit[\"name\"], and can be given to plot and save. It warns if the run is bad.",
         example: r#"fit = sample(|| { p = param(lower=0, upper=1); 7 ~ binomial(10, p) }); shape(fit["p"])"#,
@@ -61,8 +61,9 @@ fn sample(machine: &Machine, arguments: &Arguments) -> Result<Value> {
     let meter = machine.console.meter();
     let progress = |progress: Progress| meter.show(|| progress.to_string());
     let mut options = SampleOptions::new().with(machine.options()).seed(seed(arguments)?).progress(&progress);
-    let counts: [(_, fn(_, usize) -> _); 4] = [
+    let counts: [(_, fn(_, usize) -> _); 5] = [
         ("chains", SampleOptions::chains),
+        ("pilots", SampleOptions::pilots),
         ("draws", SampleOptions::draws),
         ("warmup", SampleOptions::warmup),
         ("max_depth", |options, depth| options.max_depth(depth.try_into().unwrap_or(u32::MAX))),
