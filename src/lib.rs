@@ -72,6 +72,7 @@ pub mod solvers {
 /// Probability distributions.
 pub mod stats {
     pub use gradlift_stats::densities::*;
+    pub use gradlift_stats::random::*;
 }
 
 /// What most programs need: `use gradlift::prelude::*`.

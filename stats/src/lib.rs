@@ -5,3 +5,4 @@
 
 mod arguments;
 pub mod densities;
+pub mod random;

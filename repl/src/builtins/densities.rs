@@ -14,10 +14,34 @@ pub const DENSITIES: &[Builtin] = &[
         |c| three(c, stats::normal_lpdf),
     ),
     traced(
+        "normal_lcdf(y, mean, scale)",
+        "Log of the mass below y. See normal_lpdf.",
+        ["normal_lcdf(-40, 0, 1)", "-804.608"],
+        |c| three(c, stats::normal_lcdf),
+    ),
+    traced(
+        "normal_lccdf(y, mean, scale)",
+        "Log of the mass above y. See normal_lpdf.",
+        ["normal_lccdf(1, 0, 1)", "-1.84102"],
+        |c| three(c, stats::normal_lccdf),
+    ),
+    traced(
         "student_t_lpdf(y, nu, mean, scale)",
         "Log density of Student's t distribution with nu degrees of freedom.",
         ["student_t_lpdf(1, 3, 0, 1)", "-1.57625"],
         |c| four(c, stats::student_t_lpdf),
+    ),
+    traced(
+        "student_t_lcdf(y, nu, mean, scale)",
+        "Log of the mass below y. See student_t_lpdf.",
+        ["student_t_lcdf(-40, 3, 0, 1)", "-10.9712"],
+        |c| four(c, stats::student_t_lcdf),
+    ),
+    traced(
+        "student_t_lccdf(y, nu, mean, scale)",
+        "Log of the mass above y. See student_t_lpdf.",
+        ["student_t_lccdf(1, 3, 0, 1)", "-1.63219"],
+        |c| four(c, stats::student_t_lccdf),
     ),
     traced(
         "cauchy_lpdf(y, location, scale)",
@@ -26,10 +50,34 @@ pub const DENSITIES: &[Builtin] = &[
         |c| three(c, stats::cauchy_lpdf),
     ),
     traced(
+        "cauchy_lcdf(y, location, scale)",
+        "Log of the mass below y. See cauchy_lpdf.",
+        ["cauchy_lcdf(-40, 0, 1)", "-4.83382"],
+        |c| three(c, stats::cauchy_lcdf),
+    ),
+    traced(
+        "cauchy_lccdf(y, location, scale)",
+        "Log of the mass above y. See cauchy_lpdf.",
+        ["cauchy_lccdf(1, 0, 1)", "-1.38629"],
+        |c| three(c, stats::cauchy_lccdf),
+    ),
+    traced(
         "logistic_lpdf(y, location, scale)",
         "Log density of the logistic distribution.",
         ["logistic_lpdf(1, 0, 1)", "-1.62652"],
         |c| three(c, stats::logistic_lpdf),
+    ),
+    traced(
+        "logistic_lcdf(y, location, scale)",
+        "Log of the mass below y. See logistic_lpdf.",
+        ["logistic_lcdf(-2, 0, 1)", "-2.12693"],
+        |c| three(c, stats::logistic_lcdf),
+    ),
+    traced(
+        "logistic_lccdf(y, location, scale)",
+        "Log of the mass above y. See logistic_lpdf.",
+        ["logistic_lccdf(1, 0, 1)", "-1.31326"],
+        |c| three(c, stats::logistic_lccdf),
     ),
     traced(
         "lognormal_lpdf(y, mean, scale)",
@@ -38,10 +86,34 @@ pub const DENSITIES: &[Builtin] = &[
         |c| three(c, stats::lognormal_lpdf),
     ),
     traced(
+        "lognormal_lcdf(y, mean, scale)",
+        "Log of the mass below y. See lognormal_lpdf.",
+        ["lognormal_lcdf(0.5, 0, 1)", "-1.41014"],
+        |c| three(c, stats::lognormal_lcdf),
+    ),
+    traced(
+        "lognormal_lccdf(y, mean, scale)",
+        "Log of the mass above y. See lognormal_lpdf.",
+        ["lognormal_lccdf(2, 0, 1)", "-1.41014"],
+        |c| three(c, stats::lognormal_lccdf),
+    ),
+    traced(
         "exponential_lpdf(y, rate)",
         "Log density of the exponential distribution, whose mean is 1 / rate.",
         ["exponential_lpdf(3, 2)", "-5.30685"],
         |c| two(c, stats::exponential_lpdf),
+    ),
+    traced(
+        "exponential_lcdf(y, rate)",
+        "Log of the mass below y. See exponential_lpdf.",
+        ["exponential_lcdf(0.5, 2)", "-0.458675"],
+        |c| two(c, stats::exponential_lcdf),
+    ),
+    traced(
+        "exponential_lccdf(y, rate)",
+        "Log of the mass above y. See exponential_lpdf.",
+        ["exponential_lccdf(3, 2)", "-6"],
+        |c| two(c, stats::exponential_lccdf),
     ),
     traced(
         "gamma_lpdf(y, shape, rate)",
@@ -50,10 +122,34 @@ pub const DENSITIES: &[Builtin] = &[
         |c| three(c, stats::gamma_lpdf),
     ),
     traced(
+        "gamma_lcdf(y, shape, rate)",
+        "Log of the mass below y. See gamma_lpdf.",
+        ["gamma_lcdf(0.5, 2, 3)", "-0.816050"],
+        |c| three(c, stats::gamma_lcdf),
+    ),
+    traced(
+        "gamma_lccdf(y, shape, rate)",
+        "Log of the mass above y. See gamma_lpdf.",
+        ["gamma_lccdf(1, 2, 3)", "-1.61371"],
+        |c| three(c, stats::gamma_lccdf),
+    ),
+    traced(
         "weibull_lpdf(y, shape, scale)",
         "Log density of the Weibull distribution.",
         ["weibull_lpdf(3, 2, 1)", "-7.20824"],
         |c| three(c, stats::weibull_lpdf),
+    ),
+    traced(
+        "weibull_lcdf(y, shape, scale)",
+        "Log of the mass below y. See weibull_lpdf.",
+        ["weibull_lcdf(0.5, 2, 1)", "-1.50869"],
+        |c| three(c, stats::weibull_lcdf),
+    ),
+    traced(
+        "weibull_lccdf(y, shape, scale)",
+        "Log of the mass above y. See weibull_lpdf.",
+        ["weibull_lccdf(3, 2, 1)", "-9"],
+        |c| three(c, stats::weibull_lccdf),
     ),
     traced(
         "beta_lpdf(y, a, b)",
@@ -62,10 +158,34 @@ pub const DENSITIES: &[Builtin] = &[
         |c| three(c, stats::beta_lpdf),
     ),
     traced(
+        "beta_lcdf(y, a, b)",
+        "Log of the mass below y. See beta_lpdf.",
+        ["beta_lcdf(0.25, 2, 3)", "-1.34048"],
+        |c| three(c, stats::beta_lcdf),
+    ),
+    traced(
+        "beta_lccdf(y, a, b)",
+        "Log of the mass above y. See beta_lpdf.",
+        ["beta_lccdf(0.5, 2, 3)", "-1.16315"],
+        |c| three(c, stats::beta_lccdf),
+    ),
+    traced(
         "uniform_lpdf(y, low, high)",
         "Log density of the uniform distribution.",
         ["uniform_lpdf(1, 0, 4)", "-1.38629"],
         |c| three(c, stats::uniform_lpdf),
+    ),
+    traced(
+        "uniform_lcdf(y, low, high)",
+        "Log of the mass below y. See uniform_lpdf.",
+        ["uniform_lcdf(1, 0, 4)", "-1.38629"],
+        |c| three(c, stats::uniform_lcdf),
+    ),
+    traced(
+        "uniform_lccdf(y, low, high)",
+        "Log of the mass above y. See uniform_lpdf.",
+        ["uniform_lccdf(1, 0, 4)", "-0.287682"],
+        |c| three(c, stats::uniform_lccdf),
     ),
     traced(
         "bernoulli_lpmf(y, p)",

@@ -3,6 +3,7 @@
 mod arguments;
 mod densities;
 mod derivatives;
+mod draws;
 mod elementwise;
 mod files;
 mod fitting;
@@ -45,7 +46,7 @@ pub enum Run {
     Effect(fn(&Machine, &Arguments) -> Result<Value>),
 }
 
-pub const GROUPS: [(&str, &[Builtin]); 18] = [
+pub const GROUPS: [(&str, &[Builtin]); 19] = [
     ("elementwise", elementwise::ELEMENTWISE),
     ("special", special::SPECIAL),
     ("types", elementwise::TYPES),
@@ -59,6 +60,7 @@ pub const GROUPS: [(&str, &[Builtin]); 18] = [
     ("images", linear::IMAGES),
     ("densities", densities::DENSITIES),
     ("random", shapes::RANDOM),
+    ("draws", draws::DRAWS),
     ("derivatives", derivatives::DERIVATIVES),
     ("loops", loops::LOOPS),
     ("solvers", solvers::SOLVERS),

@@ -57,6 +57,7 @@ case_files!(
     conditioning,
     core,
     decompositions,
+    densities,
     derivatives,
     edges,
     errors,

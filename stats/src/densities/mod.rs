@@ -9,10 +9,12 @@ mod categories;
 mod continuous;
 mod counts;
 mod saddle;
-mod support;
+pub(crate) mod support;
+mod tails;
 mod vectors;
 
 pub use categories::*;
 pub use continuous::*;
 pub use counts::*;
+pub use tails::*;
 pub use vectors::*;

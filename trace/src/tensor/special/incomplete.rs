@@ -7,7 +7,8 @@
 //! The relative error is within 1e-13, or 1e-15 times that logarithm if that is more. Beside the mean a fraction has about
 //! ten times the cube root of the lesser shape in levels, and beyond shapes of 1e13 it may give NaN there.
 //!
-//! The slope in `x` is the density. Those in the shapes are the forward derivatives of the same expansions.
+//! The slope in `x` is the density. Those in the shapes are the forward derivatives of the same expansions, and so are all
+//! the slopes of a logarithm, as a density over a mass would cancel far out.
 
 use super::expansions::{Level, fraction, power_series};
 use super::stirling::{lgamma_step, log_gamma_kernel};
@@ -41,7 +42,8 @@ impl Tensor {
     #[track_caller]
     pub fn betainc(self, b: impl Operand, x: impl Operand) -> Tensor {
         widened("betainc", [self.term(), b.term(), x.term()], |operands| {
-            let value = |operands| pointwise(|[a, b, x]| beta_tail(a, b, x).mass(Side::Lower), operands);
+            let value =
+                |operands| pointwise(|[a, b, x]| beta_tail(a, b, x, VANISHING).mass(Side::Lower), operands);
             let rule = |[a, b, x]: [Tensor; 3], [da, db, dx]: [Tensor; 3]| {
                 jvp(|[a, b]: [Tensor; 2]| value([a, b, x]), [a, b], [da, db]).1 + dx * beta_density(a, b, x)
             };
@@ -50,8 +52,48 @@ impl Tensor {
     }
 }
 
+/// Their logarithms, which stay finite and accurate where the masses underflow, or round to 1. At the ends of the support
+/// they have slope 0.
+impl Tensor {
+    /// The logarithm of [`gammainc`](Tensor::gammainc).
+    #[track_caller]
+    pub fn log_gammainc(self, x: impl Operand) -> Tensor {
+        widened("log_gammainc", [self.term(), x.term()], |operands| log_gamma_mass(operands, Side::Lower))
+    }
+
+    /// The logarithm of [`gammaincc`](Tensor::gammaincc).
+    #[track_caller]
+    pub fn log_gammaincc(self, x: impl Operand) -> Tensor {
+        widened("log_gammaincc", [self.term(), x.term()], |operands| log_gamma_mass(operands, Side::Upper))
+    }
+
+    /// The logarithm of [`betainc`](Tensor::betainc).
+    #[track_caller]
+    pub fn log_betainc(self, b: impl Operand, x: impl Operand) -> Tensor {
+        widened("log_betainc", [self.term(), b.term(), x.term()], |operands| {
+            log_beta_mass(operands, Side::Lower)
+        })
+    }
+
+    /// The logarithm of `1 - betainc`.
+    #[track_caller]
+    pub fn log_betaincc(self, b: impl Operand, x: impl Operand) -> Tensor {
+        widened("log_betaincc", [self.term(), b.term(), x.term()], |operands| {
+            log_beta_mass(operands, Side::Upper)
+        })
+    }
+}
+
+fn log_gamma_mass(operands: [Tensor; 2], side: Side) -> Tensor {
+    pointwise(|[a, x]| gamma_tail(a, x, f64::NEG_INFINITY).log_mass(side), operands)
+}
+
+fn log_beta_mass(operands: [Tensor; 3], side: Side) -> Tensor {
+    pointwise(|[a, b, x]| beta_tail(a, b, x, f64::NEG_INFINITY).log_mass(side), operands)
+}
+
 fn incomplete_gamma(a: Tensor, x: Tensor, side: Side) -> Tensor {
-    let value = |operands| pointwise(|[a, x]| gamma_tail(a, x).mass(side), operands);
+    let value = |operands| pointwise(|[a, x]| gamma_tail(a, x, VANISHING).mass(side), operands);
     let rule = |[a, x]: [Tensor; 2], [da, dx]: [Tensor; 2]| {
         let moved = dx * gamma_density(a, x);
         jvp(|a| value([a, x]), a, da).1 + if side == Side::Lower { moved } else { -moved }
@@ -74,8 +116,16 @@ struct Tail {
 impl Tail {
     fn mass(self, side: Side) -> Tensor {
         let log = select(self.log.lt(VANISHING), f64::NEG_INFINITY, self.log);
-        let is_own = if side == Side::Lower { self.is_lower } else { !self.is_lower };
-        select(is_own, log.exp(), 0.0 - log.expm1())
+        select(self.is_on(side), log.exp(), 0.0 - log.expm1())
+    }
+
+    fn log_mass(self, side: Side) -> Tensor {
+        let rest = select(self.log.lt(VANISHING), 0, self.log.log1mexp());
+        select(self.is_on(side), self.log, rest)
+    }
+
+    fn is_on(&self, side: Side) -> Tensor {
+        if side == Side::Lower { self.is_lower } else { !self.is_lower }
     }
 }
 
@@ -121,13 +171,14 @@ fn log_series(a: Tensor, x: Tensor, sum: Tensor) -> Tensor {
     a * x.log() - lgamma_step(a.ones_like(), a) + (a * sum).log1p()
 }
 
-fn gamma_tail(a: Tensor, x: Tensor) -> Tail {
+/// Where its logarithm is below `least`, the tail is only roughly right.
+fn gamma_tail(a: Tensor, x: Tensor, least: f64) -> Tail {
     let limits = Limits::of_gamma(a, x);
     let is_inside = limits.is_inside();
     let [a, x] = [a, x].map(|operand| select(is_inside, operand, 1));
     let (gap, is_small) = (x - a, a.lt(1) & x.lt(1.5));
     let (is_lower, kernel) = (is_small | gap.lt(0.5), log_gamma_kernel(a, x, gap));
-    let rest = fraction(is_inside & !is_small & kernel.gt(VANISHING), [a, x, is_lower], gamma_level);
+    let rest = fraction(is_inside & !is_small & kernel.gt(least), [a, x, is_lower], gamma_level);
     let whole = select(is_lower, a / (a + 1.0) * (1.0 - gap), 1.0 + gap) + rest;
     let series = log_series(select(is_small, a, 1), x, power_series(is_small, a, x.zeros_like(), x));
     limits.around(Tail { is_lower, log: select(is_small, series, kernel - select(is_small, 1, whole).log()) })
@@ -181,7 +232,8 @@ fn log_beta_kernel(a: Tensor, b: Tensor, x: Tensor) -> Tensor {
         - log_gamma_kernel(sum, sum, sum.zeros_like())
 }
 
-fn beta_tail(a: Tensor, b: Tensor, x: Tensor) -> Tail {
+/// As [`gamma_tail`].
+fn beta_tail(a: Tensor, b: Tensor, x: Tensor, least: f64) -> Tail {
     let limits = Limits::of_beta(a, b, x);
     let is_inside = limits.is_inside();
     let [a, b, x] = [a, b, x].map(|operand| select(is_inside, operand, 0.5));
@@ -191,7 +243,7 @@ fn beta_tail(a: Tensor, b: Tensor, x: Tensor) -> Tail {
     let [a, b, x, short] = [(a, b), (b, a), (x, 1.0 - x), (short, -short)]
         .map(|(own, mirrored)| select(is_lower, own, mirrored));
     let is_small = a.lt(1);
-    let rest = fraction(!is_small & kernel.gt(VANISHING), [a, b, x, short], beta_level);
+    let rest = fraction(!is_small & kernel.gt(least), [a, b, x, short], beta_level);
     let whole = select(is_small, 1, a / (a + 1.0) * (1.0 + short) + rest);
     let small = select(is_small, a, 1);
     let series =
