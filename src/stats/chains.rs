@@ -42,7 +42,8 @@ impl Run<'_> {
     pub fn chain(&self, starts: Vec<Vec<f64>>, mut stream: Stream) -> Result<Record> {
         let (mut record, width) = (Record::default(), self.posterior.width());
         let numbers = self.draws.saturating_mul(width);
-        let room = record.rows.try_reserve_exact(numbers).and(record.transitions.try_reserve_exact(self.draws));
+        let room =
+            record.rows.try_reserve_exact(numbers).and(record.transitions.try_reserve_exact(self.draws));
         room.map_err(|_| out_of_memory(numbers.saturating_mul(size_of::<f64>())))?;
 
         let (start, mut scratch) = (self.best_pilot(starts, &mut stream)?, Scratch::new());
@@ -105,7 +106,9 @@ impl Run<'_> {
             }
         };
         let failed = |message: String| {
-            failure.take().unwrap_or_else(|| Error::new(ErrorKind::Other, format!("the sampler failed: {message}")))
+            failure
+                .take()
+                .unwrap_or_else(|| Error::new(ErrorKind::Other, format!("the sampler failed: {message}")))
         };
         let mut chain = Chain::new(&mut density, start, tuning, stream).map_err(failed)?;
         (0..tuning.warmup.saturating_add(draws)).try_for_each(|number| {

@@ -20,6 +20,7 @@ mod settings;
 
 pub use gradlift_stats::densities::*;
 pub use gradlift_stats::model::Model;
+pub use gradlift_stats::random::*;
 #[cfg(feature = "sampling")]
 pub use {
     gradlift_stats::draws::{Draws, Statistics, Summary},

@@ -28,7 +28,15 @@ pub struct SampleOptions<'a> {
 impl Default for SampleOptions<'_> {
     fn default() -> Self {
         let tuning = Tuning { warmup: 1000, target_accept: 0.8, max_depth: 10 };
-        SampleOptions { chains: 4, pilots: 8, draws: 1000, seed: 0, tuning, options: Options::new(), progress: None }
+        SampleOptions {
+            chains: 4,
+            pilots: 8,
+            draws: 1000,
+            seed: 0,
+            tuning,
+            options: Options::new(),
+            progress: None,
+        }
     }
 }
 
@@ -91,7 +99,9 @@ impl<'a> SampleOptions<'a> {
             _ if !(1..=MOST_CHAINS).contains(&self.chains) => {
                 format!("chains must be from 1 to {MOST_CHAINS}, not {}", self.chains)
             }
-            _ if !(1..=MOST_PILOTS).contains(&self.pilots) => format!("pilots must be from 1 to {MOST_PILOTS}, not {}", self.pilots),
+            _ if !(1..=MOST_PILOTS).contains(&self.pilots) => {
+                format!("pilots must be from 1 to {MOST_PILOTS}, not {}", self.pilots)
+            }
             _ if self.draws == 0 => "draws must be at least 1".into(),
             _ if !(1..=DEEPEST).contains(&max_depth) => {
                 format!("max_depth must be from 1 to {DEEPEST}, not {max_depth}")

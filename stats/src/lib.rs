@@ -9,3 +9,4 @@ pub mod densities;
 #[cfg(feature = "sampling")]
 pub mod draws;
 pub mod model;
+pub mod random;

@@ -3,6 +3,7 @@
 mod arguments;
 mod densities;
 mod derivatives;
+mod draws;
 mod elementwise;
 mod files;
 mod fitting;
@@ -61,6 +62,7 @@ pub const GROUPS: &[(&str, &[Builtin])] = &[
     ("images", linear::IMAGES),
     ("densities", densities::DENSITIES),
     ("random", shapes::RANDOM),
+    ("draws", draws::DRAWS),
     ("derivatives", derivatives::DERIVATIVES),
     ("loops", loops::LOOPS),
     ("solvers", solvers::SOLVERS),
