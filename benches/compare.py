@@ -26,9 +26,11 @@ from report.rows import (
     NATIVE,
     NUMERICS,
     PEERS,
+    POSTERIORS,
     PROGRAMS,
     ROBOTS,
     ROUTINES,
+    SAMPLERS,
     WORKLOADS,
     Row,
     best,
@@ -47,6 +49,7 @@ PARTS: dict[str, tuple[str, str, tuple[str, ...]]] = {
     "robots": ("bench", "robots", ROBOTS),
     "solvers": ("bench", "solvers", (*FITS, *BRATU)),
     "numerics": ("bin", "gradlift", NUMERICS),
+    "posteriors": ("bin", "gradlift", POSTERIORS),
     "gradbench": ("example", "gradbench", EVALS),
     "scaling": ("bench", "scaling", ()),
 }
@@ -158,6 +161,16 @@ def everyday_round(options: argparse.Namespace, command: str, cache: str) -> lis
     return rows
 
 
+def posteriors_round(options: argparse.Namespace, command: str) -> list[Row]:
+    script = sys.executable, str(BENCHES / "peers" / "posteriordb.py"), f"--command={command}"
+    rows = []
+    for name in (name for name in POSTERIORS if name in options.names):
+        for peer in SAMPLERS[:1] if options.ours else SAMPLERS:
+            flags = f"--data={options.posteriordb}", f"--peer={peer}"
+            rows += collect("posteriors", peer, *script, *flags, name, env=KEEP_MEMORY)
+    return rows
+
+
 def measure(options: argparse.Namespace, cache: str) -> list[Row]:
     programs = build(options.parts)
     names = [name for name in WORKLOADS if name in options.names and "workloads" in programs]
@@ -185,6 +198,8 @@ def measure(options: argparse.Namespace, cache: str) -> list[Row]:
             rows += [] if options.ours else collect("solvers", "diffrax", *peers)
         if "numerics" in programs:
             rows += scripts_round(options, "numerics", programs["numerics"], ROUTINES)
+        if "posteriors" in programs:
+            rows += posteriors_round(options, programs["posteriors"])
         for name in evals:
             script = sys.executable, str(BENCHES / "peers" / "gradbench.py"), seconds, name
             rows += collect("gradbench", "gradlift", *script, f"--tool={programs['gradbench']}")
@@ -217,6 +232,7 @@ def parse() -> argparse.Namespace:
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help=", ".join(NAMES))
     add("--torch-python", metavar="PATH", help="a Python that has PyTorch; a whole run needs it")
+    add("--posteriordb", metavar="PATH", default=ROOT.parent / "shared" / "posteriordb")
     add("--part", dest="parts", action="append", choices=PARTS, help="repeatable; default: all")
     add("--rounds", type=int, default=3)
     add("--seconds", type=float, default=0.5, help="how long to time each workload in each round")

@@ -26,7 +26,7 @@ def main() -> None:
         "independent": autoregressive(4, 100, 0),
         "correlated, of odd length": autoregressive(3, 201, 0.9),
         "antithetic": autoregressive(2, 128, -0.8),
-        "one chain apart": autoregressive(4, 60, 0.3) + [[0], [0], [0], [2]],
+        "one chain apart": autoregressive(4, 60, 0.3) + np.array([[0], [0], [0], [2]]),
         "one chain wider": autoregressive(4, 60, 0) * [[1], [1], [1], [4]],
         "drifting": autoregressive(2, 90, 0) + np.linspace(0, 6, 90),
         "heavy tails": autoregressive(2, 150, 0.5) / autoregressive(2, 150, 0),

@@ -23,6 +23,7 @@
 //! - Arguments and results are [`Tree`]s: tuples, lists and your own structs.
 //! - Branches and loops that run in the compiled code are [`cond`], [`scan`], [`repeat`] and [`while_loop`].
 //! - [`solvers`] finds roots and integrates differential equations.
+//! - [`stats`] has densities, random draws and Bayesian models.
 //! - For a hot loop, [`compile`](Jit::compile) a [`Kernel`], which runs on your own buffers.
 //! - [`Options`] choose the back end, the threads and the checks; [`cache`] bounds the memory that code takes.
 //! - [`interop`] has the cargo features for other crates' arrays and solvers.

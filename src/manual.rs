@@ -12,6 +12,8 @@ pages! {
     guide = "../docs/guide.md";
     #[cfg(all(feature = "argmin", feature = "ipopt", feature = "nalgebra", feature = "ndarray", feature = "nuts-rs", feature = "serde"))]
     interop = "../docs/interop.md";
+    #[cfg(feature = "sampling")]
+    bayes = "../docs/bayes.md";
     reliability = "../docs/reliability.md";
     semantics = "../docs/semantics.md";
 }

@@ -67,7 +67,12 @@ def built(name: str) -> tuple[Path, Row]:
     header, facts = program.with_suffix(".hpp"), program.with_suffix(".json")
     if not facts.exists():
         program.parent.mkdir(parents=True, exist_ok=True)
-        folders = [cmdstan / "stan" / "src", math, prefix / "include", *cmdstan.glob("**/rapidjson_*")]
+        folders = [
+            cmdstan / "stan" / "src",
+            math,
+            prefix / "include",
+            *cmdstan.glob("**/rapidjson_*"),
+        ]
         for pattern in ("eigen_*", "boost_*", "sundials_*/include", "sundials_*/src/sundials"):
             folders += (math / "lib").glob(pattern)
         flags = ["-std=c++17", "-O3", "-march=native", "-w", "-pthread", "-D_REENTRANT", "-DNDEBUG"]
@@ -77,7 +82,9 @@ def built(name: str) -> tuple[Path, Row]:
         start, stanc = time.process_time() + sum(os.times()[2:4]), cmdstan / "bin" / "stanc"
         subprocess.run([stanc, "--O1", f"--o={header}", sources[0]], check=True)
         compiler = next((prefix / "bin").glob("*-g++"))
-        subprocess.run([compiler, *flags, "-include", header, sources[1], "-o", program, *links], check=True)
+        subprocess.run(
+            [compiler, *flags, "-include", header, sources[1], "-o", program, *links], check=True
+        )
         spent = time.process_time() + sum(os.times()[2:4]) - start
         version = subprocess.check_output([stanc, "--version"], text=True).split()[1].lstrip("v")
         facts.write_text(json.dumps({"compile_s": spent, "version": version}))

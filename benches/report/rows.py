@@ -24,6 +24,10 @@ NUMERICS = tuple(sorted(path.stem for path in ROUTINES.glob("*.gl")))
 FITS = ("lotka_volterra", "robertson")
 BRATU = ("bratu_400", "bratu_4000", "bratu_40000")
 INTEGRATORS = ("diffrax", "casadi-cvodes")
+POSTERIORS = tuple(
+    sorted(path.stem for path in (Path(__file__).parents[1] / "stan").glob("*.stan"))
+)
+SAMPLERS = ("gradlift", "stan", "jax")
 EVALS = ("llsq", "lse", "gmm", "kmeans", "ode", "ba", "lstm")
 PEERS = ("jax", "casadi-vm", "casadi-gcc", "casadi-gcc-fast", "torch-eager", "torch-compile")
 # Code written for one everyday program, which shows what the machine can do.
@@ -32,7 +36,7 @@ NATIVE = ("jax", "casadi-gcc", "casadi-gcc-fast", "torch-compile")
 
 
 def is_ours(row: Row) -> bool:
-    return row.get("peer") not in (*PEERS, *LIMITS, *INTEGRATORS, "reference")
+    return row.get("peer") not in (*PEERS, *LIMITS, *INTEGRATORS, "stan", "reference")
 
 
 def best(rows: list[Row], name: str, figure: str, peers: tuple[str, ...]) -> dict[str, float]:

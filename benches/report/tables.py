@@ -15,7 +15,9 @@ from .rows import (
     LIMITS,
     NUMERICS,
     PEERS,
+    POSTERIORS,
     ROBOTS,
+    SAMPLERS,
     WORKLOADS,
     Match,
     Row,
@@ -130,6 +132,19 @@ def beside(rows: list[Row], names: tuple[str, ...], peer: str) -> str:
     return table(f"case | gradlift, µs | {peer}, µs | speed-up", lines)
 
 
+def posteriors(rows: list[Row]) -> str:
+    lines, found = [], []
+    for name in POSTERIORS:
+        times, firsts = (best(rows, name, key, SAMPLERS) for key in ("run_s", "compile_s"))
+        if len(times) == len(SAMPLERS):
+            peer = min(SAMPLERS[1:], key=times.__getitem__)
+            found.append(Match(name, name, times["gradlift"], peer, times[peer]))
+            line = [name, *(micro(times[side]) for side in SAMPLERS), speed_up(found[-1])]
+            lines.append(line + [milli(firsts[side]) for side in SAMPLERS])
+    header = "model | gradlift, µs | Stan, µs | JAX, µs | speed-up | first result, ms"
+    return paragraphs(table(header + " | Stan's, ms | JAX's, ms", lines), mean(found))
+
+
 def every_peer(rows: list[Row]) -> str:
     times = {name: best(rows, name, "run_s", PEERS) for name in WORKLOADS}
     lines = [
@@ -231,6 +246,7 @@ SECTIONS: dict[str, Callable[[list[Row]], str]] = {
     "everyday": everyday,
     "limits": limits,
     "run": run_times,
+    "posteriors": posteriors,
     "compile": compile_times,
     "robots": robots,
     "fits": fits,

@@ -52,11 +52,8 @@ fn starts_are_tried_until_one_is_finite() {
 
 #[test]
 fn no_finite_start_is_an_error_with_its_cause() {
-    let negative = of(|x| (-1 - x.square()).log());
-    assert_eq!(
-        stops(negative, ErrorKind::Value, "At the first, the log density is not finite: log(") + 1,
-        line!()
-    );
+    let (negative, line) = (of(|x| (-1 - x.square()).log()), line!());
+    assert_eq!(stops(negative, ErrorKind::Value, "At the first, the log density is not finite: log("), line);
     stops(of(|x| x.require(x.is_nan(), "never")), ErrorKind::Value, "At the first, never");
     stops(of(|x| while_loop(|c| c.is_finite(), |c| c + 1, x, 10)), ErrorKind::Value, "max_steps");
     stops(of(|x| gamma_lpdf(-1, 2, x.exp())), ErrorKind::Value, "no starting point");
@@ -70,14 +67,15 @@ fn an_index_out_of_range_stops_the_chains_wherever_they_meet_it() {
 
 #[test]
 fn an_unused_parameter_is_reported() {
+    let line = line!() + 2;
     let forgotten = |m: &mut Model| {
         let (x, scale) = (m.real("x", ()), m.above("scale", 2, 0));
         m.target(normal_lpdf(x, 0, 1));
         m.derived("variance", scale.square());
     };
     assert_eq!(
-        stops(forgotten, ErrorKind::Value, "does not use `scale`, so the posterior is improper") + 4,
-        line!()
+        stops(forgotten, ErrorKind::Value, "does not use `scale`, so the posterior is improper"),
+        line
     );
     let no_rows = |m: &mut Model| {
         let means = m.real("means", 3);
@@ -85,7 +83,7 @@ fn an_unused_parameter_is_reported() {
     };
     stops(no_rows, ErrorKind::Value, "does not use `means[1]`");
 
-    let draws = sample(|m| drop(m.between("p", (), 0, 1)), SampleOptions::new()).unwrap();
+    let draws = sample(|m| _ = m.between("p", (), 0, 1), SampleOptions::new()).unwrap();
     assert!(draws.summary().warnings()[0].contains("does not use `p`"));
     assert_moments(&draws, "p", &[[0.5, 12f64.sqrt().recip()]]);
 }

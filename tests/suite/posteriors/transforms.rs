@@ -48,7 +48,7 @@ const CONSTRAINTS: &[(usize, Declare)] = &[
 #[test]
 fn each_log_jacobian_is_that_of_its_map() {
     for &(dim, declare) in CONSTRAINTS {
-        assert_eq!(dimension(|m| drop(declare(m))).unwrap(), dim);
+        assert_eq!(dimension(|m| _ = declare(m)).unwrap(), dim);
         both(|options| {
             let sides = eval(options, || {
                 let mut model = Model::at(point(dim, 1.5));
