@@ -13,3 +13,4 @@ mod manual;
 mod slopes;
 mod solvers;
 mod special;
+mod stats;

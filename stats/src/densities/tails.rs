@@ -58,52 +58,58 @@ impl Side {
         select(y.le(low), before, select(y.ge(high), after, inside))
     }
 
-    /// The mass of a distribution that is symmetric about 0 after shifting and scaling, given its `lower` tail.
+    /// The mass of a distribution that is symmetric about `location`, given its `lower` tail at an offset from there.
     fn symmetric(self, [y, location, scale]: [Tensor; 3], lower: impl FnOnce(Tensor) -> Tensor) -> Tensor {
-        let z = self.pick(y - location, location - y) * scale.recip();
-        checked(is_positive(scale), Side::Below.within(z, -INFINITY, INFINITY, lower(z)))
+        let offset = self.pick(y - location, location - y);
+        checked(is_positive(scale), Side::Below.within(offset, -INFINITY, INFINITY, lower(offset)))
     }
 }
 
-/// The lower tail of a symmetric distribution, given the upper one at a distance from the centre.
-fn mirrored(z: Tensor, beyond: impl FnOnce(Tensor) -> Tensor) -> Tensor {
-    // `abs` would have no slope at 0.
-    let log = beyond(select(z.lt(0), -z, z));
-    select(z.lt(0), log, log.log1mexp())
+/// The size of an offset. `abs` would have no slope at 0.
+fn distance(offset: Tensor) -> Tensor {
+    select(offset.lt(0), -offset, offset)
 }
 
-fn normal(side: Side, arguments: [Tensor; 3]) -> Tensor {
-    side.symmetric(arguments, Tensor::log_ndtr)
+fn normal(side: Side, [y, mean, scale]: [Tensor; 3]) -> Tensor {
+    side.symmetric([y, mean, scale], |offset| (offset * scale.recip()).log_ndtr())
 }
 
 fn lognormal(side: Side, [y, mean, scale]: [Tensor; 3]) -> Tensor {
     normal(side, [select(y.le(0), -INFINITY, y.log()), mean, scale])
 }
 
-fn logistic(side: Side, arguments: [Tensor; 3]) -> Tensor {
-    side.symmetric(arguments, |z| 0.0 - (-z).softplus())
+fn logistic(side: Side, [y, location, scale]: [Tensor; 3]) -> Tensor {
+    side.symmetric([y, location, scale], |offset| 0.0 - (-offset * scale.recip()).softplus())
 }
 
-fn cauchy(side: Side, arguments: [Tensor; 3]) -> Tensor {
-    // Far out, the slope of the angle would underflow before that of its logarithm does.
-    let beyond = |z: Tensor| select(z.gt(1e9), -z.log(), z.ones_like().atan2(z).log()) - PI.ln();
-    side.symmetric(arguments, |z| mirrored(z, beyond))
+fn cauchy(side: Side, [y, location, scale]: [Tensor; 3]) -> Tensor {
+    side.symmetric([y, location, scale], |offset| {
+        let (distance, beyond) = (distance(offset), scale.atan2(distance(offset)) / PI);
+        // Far out, the slope of the angle would underflow before that of its logarithm does.
+        let log = select(distance.gt(1e9 * scale), scale.log() - PI.ln() - distance.log(), beyond.log());
+        select(offset.lt(0), log, (-beyond).log1p())
+    })
 }
 
 fn student_t(side: Side, [y, nu, mean, scale]: [Tensor; 4]) -> Tensor {
     let nu = short_of_infinity(nu);
-    let lower = |z: Tensor| mirrored(z * nu.sqrt().recip(), |w| student_t_beyond(w, nu));
+    let lower = |offset: Tensor| {
+        let log = student_t_beyond(distance(offset), scale * nu.sqrt(), nu);
+        select(offset.lt(0), log, log.log1mexp())
+    };
     checked(nu.gt(0), side.symmetric([y, mean, scale], lower))
 }
 
-/// The log mass beyond `w sqrt(nu)`, which is half an incomplete beta function of `1 / (1 + w^2)`.
-fn student_t_beyond(w: Tensor, nu: Tensor) -> Tensor {
-    /// From here on the tail is a power of `w`, whose square is about to overflow.
-    const FAR: f64 = 1e50;
-    let (half, square) = (0.5 * nu, select(w.gt(FAR), FAR, w).square());
+/// The log mass beyond a distance of `w` widths, which is half an incomplete beta function of `1 / (1 + w^2)`.
+fn student_t_beyond(distance: Tensor, width: Tensor, nu: Tensor) -> Tensor {
+    /// From here on the tail is a power of `w`, whose square could overflow.
+    const FAR: f64 = 1e20;
+    let (w, half) = (distance * width.recip(), 0.5 * nu);
+    let square = select(w.gt(FAR), FAR, w).square();
+    let further = select(w.gt(FAR), nu * (distance.log() - (FAR * width).log()), 0);
     let outer = half.log_betainc(0.5, select(w.lt(1), 0, 1.0 / (1.0 + square)));
     let inner = half.full_like(0.5).log_betaincc(half, select(w.lt(1), square / (1.0 + square), 0));
-    let tail = select(w.lt(1), inner, outer - select(w.gt(FAR), nu * (w / FAR).log(), 0));
+    let tail = select(w.lt(1), inner, outer - further);
     // The square hides the slope at 0. There the density's series is integrated: each term is below 1/200 of the last.
     let series = (0..8).rev().map(f64::from).fold(w.ones_like(), |rest, n| {
         1.0 - rest * square * (half + (n + 0.5)) * ((2.0 * n + 1.0) / ((n + 1.0) * (2.0 * n + 3.0)))

@@ -2,6 +2,7 @@
 //!
 //! A small mean inverts the distribution function. A large one takes Hörmann's transformed rejection (1993), with the
 //! constants of his PTRS and BTRS. Lanes gain nothing from his squeezes, so each candidate is tested against its mass.
+//! `scripts/hats.py` checks that the hats are above the masses.
 
 use gradlift_trace::tensor::{Ints, Operand, Tensor, select};
 use gradlift_trace::transform::while_loop;
@@ -25,8 +26,9 @@ pub fn poisson_rng(key: Tensor, rate: impl Operand, shape: impl Ints) -> Tensor 
             let (is_valid, is_large) = (is_nonnegative(rate), rate.ge(LARGE));
             let small = inverted(stream, is_valid & !is_large, (-rate).exp(), |k| rate / (k + 1.0));
             let b = 0.931 + 2.53 * rate.sqrt();
-            let hat =
-                Hat { a: 0.02483 * b - 0.059, b, centre: rate + 0.43, area: 1.1239 + 1.1328 / (b - 3.4) };
+            // Without the first factor, the hat is up to 0.6% below some masses.
+            let area = 1.01 * (1.1239 + 1.1328 / (b - 3.4));
+            let hat = Hat { a: 0.02483 * b - 0.059, b, centre: rate + 0.43, area };
             select(
                 is_valid,
                 hat.draw(stream, is_valid & is_large, small, |k| poisson_lpmf(k, rate)),

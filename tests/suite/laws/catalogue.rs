@@ -2,7 +2,7 @@
 //! between 0.1 and 0.9.
 
 use gradlift::prelude::*;
-use gradlift::{apply, solvers};
+use gradlift::{apply, solvers, stats};
 
 /// A name and a function.
 pub type Op = (&'static str, fn(Tensor) -> Tensor);
@@ -86,6 +86,54 @@ pub static OPS: &[Op] = &[
     ("lbeta", |x| (20.0 * x).lbeta(other(x))),
     ("gammainc and gammaincc", |x| (3.0 * x).gammainc(3.0 * other(x)) * other(x).gammaincc(x)),
     ("betainc", |x| (3.0 * x).betainc(2.0 * x.flip(0), other(x))),
+    ("log_gammainc and log_betaincc", |x| (3.0 * x).log_gammainc(other(x)) + x.log_betaincc(2, other(x))),
+    ("densities on the line", |x| {
+        let (y, scale) = (other(x), x.at(0) + 0.5);
+        stats::normal_lpdf(y, x, scale) + stats::student_t_lpdf(y, 5.0 * x, 0.5, scale)
+            - stats::cauchy_lpdf(y, x, scale) * stats::logistic_lpdf(y, x, scale)
+    }),
+    ("densities of positive numbers", |x| {
+        let (y, a) = (other(x), x.at(0) + 0.5);
+        stats::lognormal_lpdf(y, x, a) + stats::exponential_lpdf(y, a) + stats::gamma_lpdf(y, a, x)
+            - stats::weibull_lpdf(y, a, x + 1.0)
+    }),
+    ("densities on an interval", |x| {
+        stats::beta_lpdf(x, other(x), 2.0 * x.at(1)) + stats::uniform_lpdf(0, -x, other(x))
+    }),
+    ("tails on the line", |x| {
+        let (y, scale) = (other(x), x.at(0) + 0.5);
+        stats::normal_lcdf(y, x, scale) + stats::cauchy_lccdf(y, x, scale) + stats::logistic_lcdf(y, x, scale)
+    }),
+    ("tails of positive numbers", |x| {
+        let (y, a) = (other(x), x.at(0) + 0.5);
+        stats::lognormal_lccdf(y, x, a) + stats::exponential_lcdf(y, a) + stats::weibull_lcdf(y, a, x)
+            - stats::uniform_lccdf(y, -x, 1.0 + x)
+    }),
+    ("a tail of Student's t", |x| stats::student_t_lcdf(3.0 * other(x), 4.0 * x, 1.5, 1)),
+    ("masses of trials", |x| {
+        let k = (4.0 * other(x)).floor();
+        stats::bernoulli_lpmf(k.gt(2), x)
+            + stats::bernoulli_logit_lpmf(k.lt(2), x)
+            + stats::binomial_lpmf(k, 3, x)
+            - stats::binomial_logit_lpmf(k, 12, x.at(0))
+    }),
+    ("masses of counts", |x| {
+        let k = (4.0 * x.flip(0)).floor().square();
+        stats::poisson_lpmf(k, 9.0 * x) - stats::poisson_log_lpmf(k, x.at(0))
+            + stats::neg_binomial_2_lpmf(k, x, other(x))
+            - stats::neg_binomial_2_log_lpmf(k, other(x), 20.0 * x)
+    }),
+    ("masses of categories", |x| {
+        let k = rows(x).unsqueeze(1);
+        stats::categorical_logit_lpmf(k, x.t())
+            + stats::ordered_logistic_lpmf(k, x.at(0), other(x).t().cumsum(1))
+    }),
+    ("densities of vectors", |x| {
+        let lower = square(x).tril();
+        stats::dirichlet_lpdf(x.t().softmax(1), other(x).t())
+            + stats::multi_normal_cholesky_lpdf(x.t(), x.at((.., 0)).cos(), lower)
+            - stats::lkj_corr_cholesky_lpdf(lower / lower.norm_keepdims(1), x.at(0))
+    }),
     ("remainder and round", |x| (3.0 * x) % -other(x) + (3.0 * x).round() * x),
     ("atan2", |x| x.atan2(-other(x))),
     ("hypot", |x| x.hypot(other(x))),

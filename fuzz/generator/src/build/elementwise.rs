@@ -33,6 +33,9 @@ impl Site<'_> {
         let key = call!(self, seed =>
             random::key(seed), random::fold_in(random::key(7), seed),
             random::split(random::key(seed), 3).at(1));
+        if self.step.seed.is_multiple_of(5) {
+            return self.draws(key, seed);
+        }
         call!(self, key, shape =>
             random::uniform(key, &shape), random::uniform_f32(key, &shape),
             random::normal(key, &shape), random::normal_f32(key, &shape))
@@ -71,6 +74,8 @@ impl Site<'_> {
         let x = self.inexact(x);
         if x.dtype().is_complex() {
             call!(self, x => x.exp(), x.log(), x.sin(), x.cos(), x.tan(), x.sinh(), x.cosh(), x.tanh())
+        } else if self.step.seed.is_multiple_of(10) {
+            self.density(x)
         } else if self.dice.one_in(2) {
             call!(self, x =>
                 x.exp(), x.sin(), x.cos(), x.sin() * x.cos(), x.tanh(), x.sigmoid(), x.softplus())

@@ -8,6 +8,7 @@ mod listing;
 
 mod algebra;
 mod control;
+mod distributions;
 mod elementwise;
 mod fit;
 mod indexing;

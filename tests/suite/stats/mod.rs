@@ -1,0 +1,5 @@
+//! `gradlift::stats`.
+
+mod densities;
+mod random;
+mod sweep;
