@@ -423,11 +423,12 @@ def entries(function: Function, point: Point) -> Iterator[tuple[Real, Real]]:
     changes = {i: (moved(i) - value) / STEP for i in reals}
     # A density has a unit, so its logarithm is uncertain by a rounding of 1.
     unit = 1 if function.name.endswith("_lpdf") else 0
-    yield value, unit + abs(value) + sum(map(abs, changes.values()))
+    whole = unit + abs(value) + sum(map(abs, changes.values()))
+    yield value, whole
     for i, change in changes.items():
         bends = sum(abs(moved(*sorted((i, j))) - moved(i) - moved(j) + value) for j in reals) / STEP**2
-        # Near the limiting distribution, a slope by `log(nu)` is a difference of terms as large as the value.
-        least = unit + abs(value) * function.is_freedom(i)
+        # Near the limiting distribution, a slope by `log(nu)` is a difference, and as uncertain as the value.
+        least = whole if function.is_freedom(i) else unit
         size = mp.inf if 1e-330 < abs(value) < 1e-280 else (least + abs(change) + bends) / sizes[i]
         yield change / sizes[i], size
 
