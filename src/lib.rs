@@ -40,6 +40,7 @@ mod kernel;
 mod manual;
 mod nested;
 mod options;
+pub mod stats;
 
 pub use argument::Argument;
 pub use check::check_grads;
@@ -67,12 +68,6 @@ pub use options::{Backend, Cancel, Options};
 /// Roots, fixed points and differential equations, with their derivatives.
 pub mod solvers {
     pub use gradlift_solvers::{OdeOptions, custom_root, fixed_point, odeint, root};
-}
-
-/// Probability distributions.
-pub mod stats {
-    pub use gradlift_stats::densities::*;
-    pub use gradlift_stats::random::*;
 }
 
 /// What most programs need: `use gradlift::prelude::*`.

@@ -10,6 +10,7 @@ mod edges;
 mod interop;
 mod laws;
 mod manual;
+mod posteriors;
 mod slopes;
 mod solvers;
 mod special;

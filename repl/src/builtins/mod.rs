@@ -9,7 +9,9 @@ mod files;
 mod fitting;
 mod linear;
 mod loops;
+mod models;
 mod plotting;
+mod posteriors;
 mod reductions;
 mod search;
 mod shapes;
@@ -46,7 +48,7 @@ pub enum Run {
     Effect(fn(&Machine, &Arguments) -> Result<Value>),
 }
 
-pub const GROUPS: [(&str, &[Builtin]); 19] = [
+pub const GROUPS: &[(&str, &[Builtin])] = &[
     ("elementwise", elementwise::ELEMENTWISE),
     ("special", special::SPECIAL),
     ("types", elementwise::TYPES),
@@ -64,6 +66,8 @@ pub const GROUPS: [(&str, &[Builtin]); 19] = [
     ("derivatives", derivatives::DERIVATIVES),
     ("loops", loops::LOOPS),
     ("solvers", solvers::SOLVERS),
+    ("models", models::MODELS),
+    ("posteriors", posteriors::POSTERIORS),
     ("files", files::FILES),
     ("fit and plot", &[fitting::MINIMIZE, plotting::PLOT, sparse::SPY]),
 ];
@@ -100,6 +104,7 @@ impl Builtin {
         self.split()
             .1
             .split(", ")
+            .filter(|text| !text.is_empty())
             .map(|text| text.split_once('=').map_or((text, true), |(name, _)| (name, false)))
     }
 }
