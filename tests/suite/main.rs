@@ -14,3 +14,4 @@ mod posteriors;
 mod slopes;
 mod solvers;
 mod special;
+mod stats;
