@@ -126,7 +126,7 @@ fn run_stages(
     finished("unroll");
 
     headroom::ensure(schedule_bytes(&unrolled));
-    let program = schedule::schedule(&unrolled, settings.target);
+    let program = schedule::schedule(&unrolled, graph.input_ranges(), settings.target);
     drop(unrolled);
     debug_assert_eq!(loops::verify(&program), Ok(()));
     if let Some(listing) = &mut listing {

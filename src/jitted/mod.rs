@@ -80,8 +80,11 @@ impl<'f, A: Parameters, R: Tree> Jit<'f, A, R> {
         let result = unsafe { ready.0.program.produce(&ready.1, &addresses, &ready.0.pattern) };
         if result.is_ok() {
             self.signatures.insert(signature, &ready);
-        } else if !ready.0.program.was_cached {
-            GLOBAL.remove(&ready.1);
+        } else {
+            ready.0.program.held.uncache();
+            if !ready.0.program.was_cached {
+                GLOBAL.remove(&ready.1);
+            }
         }
         result
     }

@@ -13,20 +13,15 @@ pub(super) fn buffer(ty: &TensorType, address: *mut u8) -> Raw<'_> {
 }
 
 impl Program {
-    /// The addresses of the parameters.
-    pub(super) fn parameter_addresses(&self) -> impl Iterator<Item = *mut u8> {
-        self.parameters.iter().map(|array| Raw::of(array.view()).address)
-    }
-
-    /// The number of inputs, parameters and outputs.
+    /// The number of inputs, held buffers and outputs.
     pub(crate) fn buffer_count(&self) -> usize {
-        self.inputs.len() + self.parameters.len() + self.outputs.len()
+        self.inputs.len() + self.held.count() + self.outputs.len()
     }
 
     /// Runs `code`, and the NaN check if it is on.
     ///
     /// # Safety
-    /// `code` is this program's. `addresses` has a buffer of the right type for each input, parameter and output,
+    /// `code` is this program's. `addresses` has a buffer of the right type for each input, held buffer and output,
     /// of which the outputs are writable and overlap nothing. `scratch` is that of a [`Scratch`] of `scratch_bytes`.
     #[inline]
     pub(super) unsafe fn execute(&self, code: &Code, addresses: &[*mut u8], scratch: *mut u8) -> Result<()> {
@@ -62,7 +57,7 @@ impl Program {
     }
 
     pub(super) fn output_buffers<'a>(&'a self, addresses: &'a [*mut u8]) -> impl Iterator<Item = Raw<'a>> {
-        let outputs = &addresses[self.inputs.len() + self.parameters.len()..];
+        let outputs = &addresses[self.inputs.len() + self.held.count()..];
         self.outputs.iter().zip(outputs).map(|(ty, &address)| buffer(ty, address))
     }
 
@@ -79,6 +74,6 @@ impl Program {
             copy.extend(bits);
             Ok(copy)
         };
-        inputs.chain(self.parameters.iter().map(|array| Raw::of(array.view()))).map(copy).collect()
+        inputs.chain(self.held.parameters.iter().map(|array| Raw::of(array.view()))).map(copy).collect()
     }
 }

@@ -27,6 +27,8 @@ impl Kernel {
     }
 
     /// The graph after differentiation and optimisation, an operation to a line.
+    ///
+    /// It is what each run does. Values that are computed once are inputs, after the parameters.
     pub fn graph(&self) -> String {
         self.code.graph.to_string()
     }
@@ -36,11 +38,11 @@ impl Kernel {
         self.code.graph.graphviz()
     }
 
-    /// The same graph as formulas: definitions of its shared parts, such as `t1 = sin(x)`, and then one formula for
+    /// The whole function as formulas: definitions of its shared parts, such as `t1 = sin(x)`, and then one formula for
     /// each output. `names` names the inputs, and after them the [`parameter`](crate::parameter)s.
     pub fn formulas(&self, names: &[impl AsRef<str>]) -> (Vec<String>, Vec<String>) {
         let names: Vec<String> = names.iter().map(|name| name.as_ref().into()).collect();
-        gradlift_trace::formula::formulas(&self.code.graph, &names)
+        gradlift_trace::formula::formulas(self.program.whole.as_ref().unwrap_or(&self.code.graph), &names)
     }
 
     /// The fused loop nests. This and the next four compile the graph again.

@@ -1,6 +1,7 @@
 //! [`Kernel`]: a function that has been compiled for one signature.
 
 mod execute;
+mod held;
 mod inspect;
 mod program;
 mod report;
@@ -48,6 +49,8 @@ pub struct Kernel {
     stamps: [u64; DIRECT],
     /// The [`tally`] of its buffers if the machine code can be called with nothing else done, and else none's.
     direct: u64,
+    /// The same, if it can be once the held buffers are put among them.
+    holding: u64,
 }
 
 /// The type and length of a buffer as one word. No buffer is long enough to overflow it.
@@ -78,14 +81,14 @@ impl Kernel {
         for (slot, ty) in stamps.iter_mut().zip(program.inputs.iter().chain(&program.outputs)) {
             *slot = stamp(ty.dtype, ty.count());
         }
-        let plain = program.parameters.is_empty() && program.sources.is_none();
-        let count = program.inputs.len() + program.outputs.len();
-        let direct = if plain { tally(program.inputs.len(), count) } else { u64::MAX };
-        Kernel { program, code, stamps, direct }
+        let own = tally(program.inputs.len(), program.inputs.len() + program.outputs.len());
+        let holding = if program.sources.is_none() { own } else { u64::MAX };
+        let direct = if program.held.count() == 0 { holding } else { u64::MAX };
+        Kernel { program, code, stamps, direct, holding }
     }
 
     /// Traces `f` once and compiles it. Its data comes from [`parameter`](crate::parameter) and
-    /// [`constant`](crate::constant), so the kernel has no inputs.
+    /// [`constant`](crate::constant), so the kernel has no inputs, and each run does all of its work.
     #[track_caller]
     pub fn trace<R: Tree>(options: &Options, f: impl FnOnce() -> R) -> Result<Kernel> {
         Kernel::trace_with(options, (), |()| f())
@@ -105,16 +108,19 @@ impl Kernel {
     }
 
     /// Scratch memory with which even the first [`run`](Kernel::run) need not grow it.
+    ///
+    /// The work that depends on no argument is done now, if no run has done it. If it fails, so does each run.
     #[track_caller]
     pub fn scratch(&self) -> Result<Scratch> {
         let mut scratch = Scratch::new();
+        let _ = self.program.held.addresses();
         located(self.prepare(&mut scratch)).map(|()| scratch)
     }
 
     /// Reads `inputs` and writes `outputs`, after checking their types and lengths.
     ///
-    /// Unless an operation is large enough for threads or for packing a matrix, machine code that is given
-    /// scratch memory of its size takes no lock and allocates nothing. After an error the outputs are unspecified.
+    /// Unless an operation is large enough for threads or for packing a matrix, machine code that is given its
+    /// [`scratch`](Kernel::scratch) takes no lock and allocates nothing. After an error the outputs are unspecified.
     #[inline(always)]
     #[track_caller]
     pub fn run(&self, inputs: impl Inputs, mut outputs: impl Outputs, scratch: &mut Scratch) -> Result<()> {
@@ -150,7 +156,28 @@ impl Kernel {
                 Err(fault) => Err(here(program.explain(fault))),
             };
         }
+        if fits && count <= DIRECT && self.holding == tally(input_count, count) {
+            // SAFETY: that many addresses were written, of buffers that fit and are borrowed as above.
+            let own = unsafe { std::slice::from_raw_parts(addresses.as_ptr().cast(), count) };
+            // SAFETY: as above.
+            return located(unsafe { self.run_holding(own, scratch) });
+        }
         located(self.run_checked(inputs, outputs, scratch))
+    }
+
+    /// [`run`](Kernel::run) on the inputs and outputs at these addresses, with the held buffers between them.
+    ///
+    /// # Safety
+    /// Each has the type and length that the code was compiled for. The outputs are writable and overlap nothing.
+    #[inline(never)]
+    unsafe fn run_holding(&self, own: &[*mut u8], scratch: &mut Scratch) -> Result<()> {
+        let program = &*self.program;
+        let ((inputs, outputs), held) = (own.split_at(program.inputs.len()), program.held.addresses()?);
+        self.prepare(scratch)?;
+        let memory = scratch.address();
+        [inputs, held, outputs].into_iter().for_each(|part| scratch.addresses.extend_from_slice(part));
+        // SAFETY: the caller's promise.
+        unsafe { program.execute(&self.code, &scratch.addresses, memory) }
     }
 
     /// [`run`](Kernel::run) in every other case, with a message for buffers that do not fit.
@@ -166,7 +193,7 @@ impl Kernel {
         let (program, memory) = (&*self.program, scratch.address());
         let addresses = &mut scratch.addresses;
         gather("input", &program.inputs, addresses, |note| inputs.lend(&mut |view| note(Raw::of(view))))?;
-        addresses.extend(program.parameter_addresses());
+        addresses.extend_from_slice(program.held.addresses()?);
         gather("output", &program.outputs, addresses, |note| {
             outputs.lend_mut(&mut |view| note(Raw::of_mut(view)));
         })?;

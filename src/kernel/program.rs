@@ -6,26 +6,28 @@ use std::time::Instant;
 
 use gradlift_jit::Timings;
 use gradlift_runtime::{Array, Origin, Result, headroom};
-use gradlift_trace::graph::Graph;
+use gradlift_trace::graph::{Canonical, Graph, Site};
 use gradlift_trace::optimise;
+use gradlift_trace::precompute::{Split, Storing, split};
 use gradlift_trace::record::{Recording, TensorType, record};
 use gradlift_trace::tensor::Tensor;
 use gradlift_trace::tree::Tree;
 
+use super::held::{Held, Setup};
 use super::located;
 use super::report::Blame;
 use super::results::are_small;
 use crate::cache::{Code, Disk, GLOBAL, Key};
-use crate::{Argument, Options, constant};
+use crate::{Argument, Backend, Options, constant};
 
-/// A traced function. Its code's buffers are its inputs, then its parameters, then its outputs.
+/// A traced function. Its code's buffers are its inputs, then those that it holds, then its outputs.
 pub(crate) struct Program {
     pub inputs: Vec<TensorType>,
-    pub parameters: Vec<Array>,
+    pub held: Held,
     pub outputs: Vec<TensorType>,
     /// The leaves of the result, whose handles are stale.
     pub leaves: Vec<Tensor>,
-    /// Whether it has small outputs only, and no parameters.
+    /// Whether it has small outputs only, and holds no buffers.
     pub is_light: bool,
     pub options: Options,
     pub threads: usize,
@@ -34,6 +36,8 @@ pub(crate) struct Program {
     pub fallible: Vec<Blame>,
     /// For the NaN check: the optimised graph with its own sites, and their positions.
     pub sources: Option<(Graph, Vec<Origin>)>,
+    /// The optimised graph, if the code has only the part that depends on the arguments.
+    pub whole: Option<Graph>,
     /// The stages before the cache was asked.
     pub timings: Timings,
     pub was_cached: bool,
@@ -75,34 +79,91 @@ impl Program {
         let optimised = optimise(&graph, options.assume_finite);
         drop(graph);
         debug_assert_eq!(optimised.verify(), Ok(()));
-        let canonical = optimised.canonical();
-        let fallible =
-            canonical.sites.iter().map(|&site| Blame::new(site, &origins, &requirements)).collect();
-        let sources = options.check_nan.then_some((optimised, origins));
-        let key = Key::new(canonical.bytes, options);
-        let timings = vec![("trace", traced - start), ("optimise", traced.elapsed())];
+        // The interpreter is the reference, so it runs the function as it stands.
+        let split = match options.backend {
+            Backend::Jit => split(&optimised, inputs.len(), Storing::Worthwhile, options.assume_finite),
+            Backend::Interp => None,
+        };
+        let canonical = split.as_ref().map_or(&optimised, |split| &split.each).canonical();
+        let mut timings = vec![("trace", traced - start), ("optimise", traced.elapsed())];
 
-        let disk = Disk::open(options)?;
-        let (code, was_cached) =
-            GLOBAL.get(key, |key| Code::build(key, canonical.graph, options, disk.as_ref()))?;
-        if let Some(name) = &options.perf_name {
-            code.name_for_perf(name);
-        }
-        let threads = options.thread_count();
+        let blame = |site| Blame::new(site, &origins, &requirements);
+        let (program, code) = Program::of(canonical, options, blame, cached)?;
+        let compiled = Instant::now();
+        let setup =
+            split.as_ref().map(|split| Program::setup(split, &parameters, options, blame)).transpose()?;
+        timings.extend(setup.is_some().then(|| ("compile what is done once", compiled.elapsed())));
+
+        let held = Held::new(parameters, setup);
         let program = Program {
-            is_light: parameters.is_empty() && are_small(&outputs),
+            is_light: held.count() == 0 && are_small(&outputs),
             inputs,
-            parameters,
+            held,
             outputs,
             leaves,
+            whole: split.map(|_| optimised.clone()),
+            sources: options.check_nan.then_some((optimised, origins)),
+            timings,
+            ..program
+        };
+        Ok((program, code))
+    }
+
+    /// The program for the work that is done once.
+    fn setup(
+        split: &Split,
+        parameters: &[Array],
+        options: &Options,
+        blame: impl Fn(Site) -> Blame,
+    ) -> Result<Setup> {
+        let canonical = split.once.canonical();
+        let (program, code) = if split.is_brief {
+            // The interpreter would look at the switch where machine code does not.
+            let options = Options::new().backend(Backend::Interp);
+            Program::of(canonical, &options, blame, |key, graph, options| {
+                Ok((Arc::new(Code::build(&key, graph, options, None)?), false))
+            })?
+        } else {
+            Program::of(canonical, options, blame, cached)?
+        };
+        let outputs = split.once.output_types().map(TensorType::real).collect();
+        Ok((Program { held: Held::new(parameters.to_vec(), None), outputs, ..program }, code))
+    }
+
+    /// The code of a graph, which `find` gives, and a program for it that has no buffers yet.
+    fn of(
+        Canonical { bytes, graph, sites }: Canonical,
+        options: &Options,
+        blame: impl Fn(Site) -> Blame,
+        find: impl FnOnce(Key, Graph, &Options) -> Result<(Arc<Code>, bool)>,
+    ) -> Result<(Program, Arc<Code>)> {
+        let (code, was_cached) = find(Key::new(bytes, options), graph, options)?;
+        let threads = if code.machine.is_some() { options.thread_count() } else { 1 };
+        let program = Program {
+            inputs: Vec::new(),
+            held: Held::new(Vec::new(), None),
+            outputs: Vec::new(),
+            leaves: Vec::new(),
+            is_light: false,
             options: options.clone(),
             threads,
             scratch_bytes: code.scratch_bytes(threads),
-            fallible,
-            sources,
-            timings,
+            fallible: sites.into_iter().map(blame).collect(),
+            sources: None,
+            whole: None,
+            timings: Timings::new(),
             was_cached,
         };
         Ok((program, code))
     }
+}
+
+/// The code for `key` from the caches or the compiler, and whether the cache in memory had it.
+fn cached(key: Key, graph: Graph, options: &Options) -> Result<(Arc<Code>, bool)> {
+    let disk = Disk::open(options)?;
+    let (code, was_cached) = GLOBAL.get(key, |key| Code::build(key, graph, options, disk.as_ref()))?;
+    if let Some(name) = &options.perf_name {
+        code.name_for_perf(name);
+    }
+    Ok((code, was_cached))
 }

@@ -78,7 +78,7 @@ impl Program {
     /// Finds where a NaN or an infinity in the outputs came from, if there is one.
     ///
     /// # Safety
-    /// `addresses` has a readable buffer of the right type for each input, parameter and output.
+    /// `addresses` has a readable buffer of the right type for each input, held buffer and output.
     #[inline(never)]
     pub(super) unsafe fn check_finite(&self, addresses: &[*mut u8]) -> Result<()> {
         // SAFETY: the caller's promise.

@@ -57,7 +57,8 @@ impl Program {
             blanks.push(Blank::new(ty.dtype, &ty.shape)?);
         }
         let mut addresses = Addresses::from_slice(inputs);
-        addresses.extend(self.parameter_addresses().chain(blanks.iter_mut().map(Blank::address)));
+        addresses.extend_from_slice(self.held.addresses()?);
+        addresses.extend(blanks.iter_mut().map(Blank::address));
         // SAFETY: the caller gave the inputs, and the blanks stay where they are meanwhile.
         Scratch::borrowed(self.scratch_bytes, |scratch| unsafe { self.execute(code, &addresses, scratch) })
     }
@@ -76,7 +77,7 @@ impl Program {
     ) -> Result<R::With<Array>> {
         let mut stack = [MaybeUninit::<Words>::uninit(); STACKED];
         let stack = stack.as_mut_ptr().cast::<Words>();
-        // SAFETY: the outputs of a light program fit in `stack`, and it has no parameters.
+        // SAFETY: the outputs of a light program fit in `stack`, and it holds no buffers.
         let outcome = unsafe {
             for position in 0..self.outputs.len() {
                 stack.add(position).write(Words::default());

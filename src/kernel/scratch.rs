@@ -28,7 +28,7 @@ pub struct Scratch {
     pub(super) addresses: Vec<*mut u8>,
 }
 
-// SAFETY: it owns its memory, and the addresses mean nothing between calls.
+// SAFETY: it owns its memory, and the addresses mean nothing between calls, or are of buffers that never change.
 unsafe impl Send for Scratch {}
 // SAFETY: nothing can be read or written through a shared reference.
 unsafe impl Sync for Scratch {}
@@ -50,6 +50,7 @@ impl Scratch {
     }
 
     /// Grows to at least `bytes`, without keeping the contents.
+    #[inline]
     pub(super) fn reserve(&mut self, bytes: usize) -> Result<()> {
         if bytes > self.bytes {
             self.release();

@@ -17,7 +17,7 @@ mod storage;
 mod straight;
 mod usage;
 
-use gradlift_trace::graph::{Binary, Graph, Type};
+use gradlift_trace::graph::{Binary, Graph, Range, Type};
 
 use crate::Target;
 use crate::loops::{Access, Affine, Atom, Buf, Calc, Expr, Home, Mode, Nest, Place, Program, Step};
@@ -25,16 +25,17 @@ use crate::lower::flow::{Flow, Indexed, Kind, Source, Val, View};
 use crate::lower::{Binding, Dest, lower};
 use usage::Usage;
 
-/// The program that computes an unrolled graph from and to the caller's buffers.
-pub fn schedule(graph: &Graph, target: Target) -> Program {
+/// The program that computes an unrolled graph from and to the caller's buffers. Its inputs are within `ranges`.
+pub fn schedule(graph: &Graph, ranges: impl Iterator<Item = Range>, target: Target) -> Program {
     let mut program = Program { target, ..Program::default() };
     let mut numbers = 0..;
     let mut buffer = |ty: &Type| {
         let number = numbers.next().expect("numbers do not run out");
         program.new_buffer(ty.elem, ty.count(), Home::Caller(number))
     };
-    let inputs: Vec<Binding> =
-        graph.inputs().iter().map(|ty| Binding::dense(buffer(ty), &ty.shape, false)).collect();
+    let bind =
+        |(ty, range): (&Type, Range)| Binding { range, ..Binding::dense(buffer(ty), &ty.shape, false) };
+    let inputs: Vec<Binding> = graph.inputs().iter().zip(ranges).map(bind).collect();
     let dests: Vec<Dest> = graph.outputs().iter().map(|&id| Dest::Fresh(buffer(graph.ty(id)))).collect();
     let (mut steps, _) = schedule_region(&mut program, graph, &inputs, &dests);
     bands::gather(&mut program, &mut steps);

@@ -4,6 +4,7 @@ mod fusion;
 mod in_place;
 mod jacobians;
 mod lanes;
+mod precomputed;
 mod regressions;
 mod rows;
 mod widths;

@@ -60,7 +60,7 @@ struct Bytes {
 
 impl Bytes {
     fn graph(&mut self, graph: &Graph) {
-        (&graph.inputs, &graph.outputs, graph.len()).hash(self);
+        (&graph.inputs, &graph.ranges, &graph.outputs, graph.len()).hash(self);
         for id in graph.ids() {
             let node = graph.node(id);
             // The `Hash` of data and of bodies is a digest, so those are spelled out.

@@ -123,6 +123,8 @@ pub struct Graph {
     types: Vec<Type>,
     inputs: Vec<Type>,
     outputs: Vec<Id>,
+    /// Bounds on the first inputs, which whoever runs the graph vouches for. Passes do not keep them.
+    ranges: Vec<Range>,
     /// The structural hash of a finished graph.
     hash: OnceLock<u64>,
     answers: dependence::Answers,
@@ -163,6 +165,16 @@ impl Graph {
     /// The types of the inputs, used or not.
     pub fn inputs(&self) -> &[Type] {
         &self.inputs
+    }
+
+    /// Bounds on the elements of each input.
+    pub fn input_ranges(&self) -> impl Iterator<Item = Range> {
+        (0..self.inputs.len()).map(|number| self.ranges.get(number).copied().unwrap_or(Range::ANY))
+    }
+
+    /// The graph for inputs that are known to lie within these bounds.
+    pub(crate) fn with_ranges(self, ranges: Vec<Range>) -> Graph {
+        Graph { ranges, ..self }
     }
 
     /// The nodes that are returned.

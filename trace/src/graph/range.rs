@@ -4,7 +4,7 @@ use super::{Binary, Elem, Graph, Id, Op};
 
 /// The least and the greatest value that any element may have, wide enough that arithmetic on them cannot
 /// overflow.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Range(pub i128, pub i128);
 
 impl Range {

@@ -26,15 +26,23 @@ pub struct TensorType {
 
 impl TensorType {
     pub(crate) fn of(builder: &Builder, value: Value) -> TensorType {
-        let dtype = match (builder.elem(value.re), value.im) {
-            (Elem::F32, None) => DType::F32,
-            (Elem::F64, None) => DType::F64,
-            (Elem::F32, Some(_)) => DType::C64,
-            (Elem::F64, Some(_)) => DType::C128,
-            (Elem::I64, _) => DType::I64,
-            (Elem::Bool, _) => DType::Bool,
+        let part = TensorType::real(builder.ty(value.re));
+        match (part.dtype, value.im) {
+            (DType::F32, Some(_)) => TensorType { dtype: DType::C64, ..part },
+            (DType::F64, Some(_)) => TensorType { dtype: DType::C128, ..part },
+            _ => part,
+        }
+    }
+
+    /// The type of a tensor that is one node.
+    pub fn real(ty: &Type) -> TensorType {
+        let dtype = match ty.elem {
+            Elem::F32 => DType::F32,
+            Elem::F64 => DType::F64,
+            Elem::I64 => DType::I64,
+            Elem::Bool => DType::Bool,
         };
-        TensorType { dtype, shape: Shape::from_slice(builder.shape(value.re)) }
+        TensorType { dtype, shape: ty.shape.clone() }
     }
 
     /// The number of elements.
@@ -177,7 +185,8 @@ pub fn constant(data: impl Into<Array>) -> Tensor {
 /// Data that the kernel keeps and reads at run time, as a hidden argument.
 ///
 /// An [`Array`] is shared, not copied. Only its type and shape are part of the cache key, so programs that differ
-/// only in such data share their machine code.
+/// only in such data share their machine code. Costly work that depends on no argument, such as `lgamma` of such data,
+/// is done once for each kernel, before its first run.
 #[track_caller]
 pub fn parameter(data: impl Into<Array>) -> Tensor {
     let array = data.into();

@@ -83,6 +83,7 @@ fn verdict(program: &Program) -> String {
         (notes.needs_leeway, "differed within what the semantics allow"),
         (notes.is_split, "were split into functions"),
         (notes.uses_threads, "had scratch memory for each thread"),
+        (notes.precomputes, "had work done ahead"),
         (notes.compares_modes, "compared forward with reverse"),
         (notes.matches_differences, "matched finite differences"),
         (notes.resists_poison, "kept a derivative beside a NaN that was left out"),

@@ -3,6 +3,7 @@
 mod leeway;
 mod native;
 mod poison;
+mod precomputed;
 mod slopes;
 mod sparse;
 
@@ -40,6 +41,8 @@ pub enum Law {
     Repeatable,
     /// Compiled equals interpreted.
     CompiledAgrees,
+    /// With some inputs as parameters, doing their work ahead changes no result.
+    PrecomputedAgrees,
     /// Simplified equals unsimplified.
     SimplifiedAgrees,
     /// Loops, batches, checkpoints and custom rules equal the same thing spelled out.
@@ -89,6 +92,8 @@ pub struct Notes {
     pub is_split: bool,
     /// Its code gives threads scratch memory of their own.
     pub uses_threads: bool,
+    /// Some of its work was done ahead.
+    pub precomputes: bool,
     /// Both modes gave a finite slope that is not zero.
     pub compares_modes: bool,
     /// Finite differences confirmed such a slope.
@@ -136,6 +141,7 @@ fn check_laws(program: &Program) -> Result<Notes, Failure> {
     let graph = optimise(&as_traced, false).canonical().graph;
     let simplified = reference(&graph);
     native::check(&simplified, &mut notes)?;
+    precomputed::check(program, &simplified, &mut notes)?;
     if program.size() > MOST_FOR_GRAPH_LAWS {
         return Ok(notes);
     }

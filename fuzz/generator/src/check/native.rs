@@ -45,7 +45,12 @@ pub fn check(reference: &Reference<'_>, notes: &mut Notes) -> Result<(), Failure
 
 /// The outcome of an optimised graph's machine code, which is the same wherever its memory lies and on
 /// however many threads it runs.
-fn run(graph: &Graph, inputs: &[Vec<u64>], target: Target, notes: &mut Notes) -> Result<Outcome, Failure> {
+pub fn run(
+    graph: &Graph,
+    inputs: &[Vec<u64>],
+    target: Target,
+    notes: &mut Notes,
+) -> Result<Outcome, Failure> {
     let (image, _) = gradlift_jit::compile(graph, Settings { target, ..Settings::default() })
         .map_err(Law::Compiles.broken())?;
     Law::Compiles.require(

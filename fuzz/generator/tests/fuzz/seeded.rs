@@ -27,6 +27,7 @@ fn generated_programs_keep_every_law() {
     assert!(count(|notes| notes.matches_differences) >= 25);
     assert!(count(|notes| notes.resists_poison) >= 50);
     assert!(count(|notes| notes.compares_sparse) >= 50);
+    assert!(count(|notes| notes.precomputes) >= 30);
     assert!((1..30).contains(&count(|notes| notes.faults)));
     assert!(count(|notes| notes.needs_leeway) < 50);
 }
