@@ -184,6 +184,11 @@ impl Probe {
             Op::Reduce(..) | Op::Binary(Binary::Max | Binary::Min) if value == 0.0 => self.either_sign(value),
             Op::Binary(Binary::CopySign) if operands[1].is_nan() => self.either_sign(value),
             Op::Binary(Binary::Mul | Binary::Div) | Op::Linalg(_) if drops && self.coin() => 0.0,
+            // Values are off by the largest one's rounding error, so other operands may break a tie at zero.
+            Op::Linalg(Linalg::Eigh | Linalg::Svd) if value == 0.0 => {
+                let largest = operands.iter().fold(0.0, |largest, x| x.abs().max(largest));
+                self.rounded(value, largest.min(1.0), 1.0, elem)
+            }
             Op::Linalg(kind) if is_reordered(*kind) && value == 0.0 => self.either_sign(value),
             Op::Linalg(kind) if is_reordered(*kind) && value.is_finite() => {
                 self.rounded(value, value.abs(), 16.0, elem)

@@ -6,6 +6,7 @@ mod poison;
 mod precomputed;
 mod slopes;
 mod sparse;
+mod stairs;
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -149,7 +150,7 @@ fn check_laws(program: &Program) -> Result<Notes, Failure> {
     // An operation whose result the simplifier finds to be unused raises nothing, so a fault may go away.
     let plain = unsimplified(|| traced(&Tracer::new(program), arguments))?;
     let plain = reference(&plain);
-    // The slope at a NaN is left open: that of `maximum(x, x)` there is 2, or 1 once it is simplified to `x`.
+    // The slope at a NaN or an infinity is left open, and depends on the formula.
     let has_open_slopes = tracer.differentiates.get() && program.flavour() == data::Flavour::Special;
     if plain.outcome.is_ok() && !has_open_slopes {
         // A derivative's formula depends on which operands are known to be constant or equal.

@@ -8,6 +8,7 @@ use gradlift_trace::graph::Graph;
 use gradlift_trace::optimise;
 
 use super::leeway::{Outcome, Probe, Rounding};
+use super::stairs::stairs;
 use super::{Failure, Law, Notes, bits_of, interpreted};
 use crate::Program;
 use crate::build::{Tracer, recorded};
@@ -15,6 +16,7 @@ use crate::data::{self, Flavour};
 use crate::dice::Dice;
 
 const PROBES: u64 = 24;
+const LEAST_STEP: f64 = 1e-9;
 
 /// The program's results against fixed weights, and the slope of that by each mode.
 #[derive(Clone, Copy)]
@@ -119,7 +121,7 @@ fn against_differences(
         return Ok(());
     }
     let mut slopes = Vec::new();
-    for step in [1e-7, -1e-7, 1e-5, -1e-5, 1e-9] {
+    for step in [1e-7, -1e-7, 1e-5, -1e-5, LEAST_STEP] {
         let slope = (figures(interpreted(graph, &moved(step))).loss - loss) / step;
         if (slope - forward).abs() <= 1e-4 * forward.abs() {
             notes.matches_differences = forward != 0.0;
@@ -128,10 +130,11 @@ fn against_differences(
         slopes.push(slope);
     }
     let gap = (slopes[0] - forward).abs();
-    // The floor of a huge number is a staircase whose steps are finer than any of these.
+    // What changes faster than this may have features that are finer than any of the steps.
     let is_smooth = gap < 1e8 && slopes.iter().all(|slope| (slope - slopes[0]).abs() < 0.1 * gap);
     let error = |probe: Figures| (probe.loss - loss).abs() / 1e-7 + (probe.forward - forward).abs();
-    if is_smooth && noise(graph, &moved(0.0), error).all(|noise| noise < 0.1 * gap) {
+    let jumps = || stairs(graph, &moved(0.0)) != stairs(graph, &moved(LEAST_STEP));
+    if is_smooth && !jumps() && noise(graph, &moved(0.0), error).all(|noise| noise < 0.1 * gap) {
         let message = format!("away from kinks the slope is {:?}, not {forward:?}", slopes[0]);
         return Err(Law::MatchesDifferences.broken()(message));
     }
