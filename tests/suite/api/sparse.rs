@@ -288,6 +288,26 @@ fn an_infinite_slope_spoils_no_other_entry() {
 }
 
 #[test]
+fn a_slope_that_a_loop_forgets_spoils_no_entry_of_a_hessian() {
+    // The slopes of the first values are infinite or NaN, and join elements that have one colour.
+    let first = |x: Tensor| x.abs().pow(x.flip(0));
+    let x = [[0.0, 1.5, 0.0, 0.5], [5e-324, 1e-310, 0.5, 1.0]];
+    let assert_diagonal = |f: &(dyn Fn(Tensor) -> Tensor + Sync), times: f64| {
+        let want: Vec<f64> = x.as_flattened().iter().map(|x| times * f64::exp(*x)).collect();
+        assert_gives(|| sparse_hessian(|x: Tensor| vmap(f)(x).sum())(parameter(x)).values, &want);
+    };
+    let whole = |x: Tensor| {
+        let (a, b) = repeat(7, |(a, _): (Tensor, Tensor)| (x.exp(), a), (first(x), first(x)));
+        a + b
+    };
+    assert_diagonal(&whole, 2.0);
+    let by_elements = |x: Tensor| {
+        scan(|c: Tensor, x: Tensor| (concat([c.at(1..), x.exp().unsqueeze(0)], 0), ()), first(x), x).0
+    };
+    assert_diagonal(&by_elements, 1.0);
+}
+
+#[test]
 fn the_pattern_is_there_before_a_kernel_fills_a_slice() {
     let lagrangian = |x: Tensor, multipliers: Tensor| multipliers.dot(x.at(1..) * x.at(..-1).square());
     both(|options| {

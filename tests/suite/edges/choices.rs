@@ -125,6 +125,22 @@ fn a_loop_passes_on_nothing_from_the_steps_that_do_not_take_a_branch() {
 }
 
 #[test]
+fn a_first_value_that_the_steps_overwrite_gets_nothing() {
+    let gradient = |steps: usize| {
+        let f = |x: Tensor| repeat(steps, |(a, _): (Tensor, Tensor)| (3.0 * x, a), (x.sqrt(), x.log())).1;
+        value_and_grad(f, parameter(0.0)).1
+    };
+    assert_gives(|| [1, 2, 1000].map(gradient), &[f64::INFINITY, 3.0, 3.0]);
+}
+
+#[test]
+fn the_shares_of_a_maximum_add_up_to_one_beside_a_nan() {
+    let at = [f64::NAN, 1.0];
+    assert_gives(|| both_modes(|x| x.at(0).maximum(x.at(1)), &at), &[0.5, 0.5, 1.0]);
+    assert_gives(|| both_modes(|x| x.min(), &at), &[0.5, 0.5, 1.0]);
+}
+
+#[test]
 fn a_zero_that_was_computed_is_not_absent() {
     let computed: [Choice; 3] = [
         ("square", |x| x.sqrt().square()),

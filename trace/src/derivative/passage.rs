@@ -108,8 +108,10 @@ impl Lasting {
         firsts: &[Option<Masked>],
         others: impl Iterator<Item = Masked>,
     ) -> Lasting {
-        let is_chosen = |tangent: Masked| tangent.choice().is_some();
-        let branches = firsts.iter().flatten().copied().chain(others).any(is_chosen) || has_branch(body);
+        let all_last = b.masks_last;
+        let is_chosen = |tangent: Masked| lasts(tangent, all_last);
+        let branches =
+            all_last || firsts.iter().flatten().copied().chain(others).any(is_chosen) || has_branch(body);
         // A carry that starts absent stays so for as long as a branch leaves it out.
         let kept = firsts.iter().filter(|first| branches && first.is_none_or(is_chosen));
         let chosen = kept.map(|&first| Detail::of(b, first)).max();
@@ -127,13 +129,18 @@ impl Lasting {
 
     /// What is needed, now that `b` holds the tangents `nexts` of the carries of `body`, and the nodes `results`.
     pub fn revised(self, b: &mut Builder, body: &Graph, nexts: &[Option<Masked>], results: &[Id]) -> Lasting {
-        let nexts = || nexts.iter().flatten();
-        let chosen = nexts().filter(|next| next.choice().is_some()).map(|&next| Detail::of(b, Some(next)));
-        let chosen = chosen.fold(self.chosen, Detail::max);
-        let in_parts = || nexts().any(|next| is_touched_in_parts(body, b.ty(next.value)));
+        let all_last = b.masks_last;
+        let kept = nexts.iter().filter(|next| next.map_or(all_last, |next| lasts(next, all_last)));
+        let chosen = kept.map(|&next| Detail::of(b, next)).fold(self.chosen, Detail::max);
+        let in_parts = || nexts.iter().flatten().any(|next| is_touched_in_parts(body, b.ty(next.value)));
         let in_place = chosen != Detail::Elements && in_parts() && makes_large_mask(b.graph(), results);
         Lasting { chosen, in_place: self.in_place || in_place }
     }
+}
+
+/// Whether a tangent has a mask that is to pass from one step to the next.
+fn lasts(tangent: Masked, all_last: bool) -> bool {
+    tangent.mask.is_some() && (tangent.chosen || all_last)
 }
 
 /// Whether a step must not go over all of a carry of this type, since `body` does not.

@@ -48,8 +48,10 @@ pub(super) fn binary<'a>(
         },
         Max | Min => {
             let (low, high) = if op == Max { (a, b) } else { (b, a) };
-            let share = a.binary(Eq, b).select(y.fill(0.5), y.fill(1.0));
-            (da.only(!low.binary(Lt, high)) + db.only(!high.binary(Lt, low))) * share
+            let (takes_a, takes_b) = (!low.binary(Lt, high), !high.binary(Lt, low));
+            // Beside a NaN both are taken, as at a tie.
+            let share = takes_a.binary(And, takes_b).select(y.fill(0.5), y.fill(1.0));
+            (da.only(takes_a) + db.only(takes_b)) * share
         }
         CopySign => da.times(|| sign_bit(a) * sign_bit(b)),
         Lt | Le | Eq | Ne | And | Or | Xor | Shl | Shr => da.absent(),

@@ -152,7 +152,12 @@ impl Sweep<'_> {
         }
 
         let results = body.finish(self.b, trips.steps, trips.capacity, false);
-        for (&k, carry) in reversal.moving.iter().zip(carried) {
+        // The zero that is left for a first value which the steps overwrite must meet no slope.
+        let wanted: Vec<bool> = cotangents.iter().map(Option::is_some).collect();
+        let steps = self.b.uniform(trips.steps).map(Scalar::bits);
+        let needed = steps.map(|steps| looped.firsts_needed(&wanted, steps, Influence::Derivative));
+        let is_read = |k: usize| needed.as_ref().is_none_or(|needed| needed[k - 1]);
+        for (&k, carry) in reversal.moving.iter().zip(carried).filter(|(k, _)| is_read(**k)) {
             let ct = carry.map(|carry| results.last(carry)).unpack(self.b, lasting.is_chosen());
             self.send_with(args[k], |b| ct.cast(b, graph.inputs()[k].elem));
         }

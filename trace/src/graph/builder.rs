@@ -38,13 +38,15 @@ pub struct Builder {
     pub site: Site,
     /// Whether the simplifier may assume that no value is NaN or infinite, and ignore the sign of zero.
     pub assume_finite: bool,
+    /// Whether a reversed loop keeps every mask from step to step, and not only those of branches.
+    pub(crate) masks_last: bool,
 }
 
 impl Builder {
     /// An empty builder for a body, with this one's site and options.
     pub fn nested(&self) -> Builder {
-        let literals = self.literals.clone();
-        Builder { site: self.site, assume_finite: self.assume_finite, literals, ..Builder::default() }
+        let (&Builder { site, assume_finite, masks_last, .. }, literals) = (self, self.literals.clone());
+        Builder { site, assume_finite, masks_last, literals, ..Builder::default() }
     }
 
     /// The nodes so far.

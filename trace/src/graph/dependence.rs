@@ -201,6 +201,24 @@ impl Loop {
         }
     }
 
+    /// For each carry, whether the `wanted` results need its first value, if the loop takes so many `steps`.
+    pub(crate) fn firsts_needed(&self, wanted: &[bool], steps: u64, influence: Influence) -> Vec<bool> {
+        /// Carries that only change places never settle.
+        const MOST_FOLLOWED: u64 = 16;
+        let mut outputs = wanted[..self.body.outputs.len()].to_vec();
+        for step in 0..steps {
+            let needed = &self.body.inputs_needed(&outputs, influence)[1..=self.carries];
+            if *needed == outputs[..self.carries] {
+                break;
+            } else if step == MOST_FOLLOWED {
+                return vec![true; self.carries];
+            }
+            outputs[..self.carries].copy_from_slice(needed);
+        }
+        outputs.truncate(self.carries);
+        outputs
+    }
+
     /// The outputs and the inputs of the body that the `wanted` results need at some step.
     pub(crate) fn demand(&self, wanted: &[bool], influence: Influence) -> (Vec<bool>, Vec<bool>) {
         let mut outputs = wanted[..self.body.outputs.len()].to_vec();

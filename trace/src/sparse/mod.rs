@@ -64,6 +64,9 @@ pub(crate) fn hessian(
     let marks: Vec<bool> = (0..args.len()).map(|k| k < active).collect();
     let (value, pullback, saved) = derivative::linearize(&mut inner, f, &inputs, &marks)?;
     let one = inner.fill_like(value[0], 1.0);
+    // The analysis follows a cotangent's zeros through a loop, and gives no entry for the slopes that they meet. An
+    // infinite one would then spoil another entry of its colour, unless a mask keeps it out.
+    inner.masks_last = !inner.assume_finite;
     let gradient = pullback.apply(&mut inner, &saved, &[Some(one)])?;
     let kind = if has_custom_rule(f) { Kind::Lower } else { Kind::Symmetric };
     matrix(b, Function { graph: &inner.finish(&gradient), args, active }, kind, elem)
