@@ -40,6 +40,7 @@ mod kernel;
 mod manual;
 mod nested;
 mod options;
+pub mod stats;
 
 pub use argument::Argument;
 pub use check::check_grads;
@@ -88,6 +89,7 @@ pub mod prelude {
 /// See also [`Kernel::trace`], [`parameter`] and [`apply`].
 pub mod frontend {
     pub use gradlift_trace::record::{at_caller, fail, failure, tagged};
+    pub use gradlift_trace::tensor::as_tensor;
 }
 
 /// What the code of `#[derive(Tree)]` and `tensor!` names. It is not part of the API.

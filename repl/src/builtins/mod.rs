@@ -1,13 +1,17 @@
 //! The built-in functions. One table drives calls, `:help`, completion and suggestions; each file is a group of it.
 
 mod arguments;
+mod densities;
 mod derivatives;
+mod draws;
 mod elementwise;
 mod files;
 mod fitting;
 mod linear;
 mod loops;
+mod models;
 mod plotting;
+mod posteriors;
 mod reductions;
 mod search;
 mod shapes;
@@ -44,7 +48,7 @@ pub enum Run {
     Effect(fn(&Machine, &Arguments) -> Result<Value>),
 }
 
-pub const GROUPS: [(&str, &[Builtin]); 17] = [
+pub const GROUPS: &[(&str, &[Builtin])] = &[
     ("elementwise", elementwise::ELEMENTWISE),
     ("special", special::SPECIAL),
     ("types", elementwise::TYPES),
@@ -56,10 +60,14 @@ pub const GROUPS: [(&str, &[Builtin]); 17] = [
     ("linear algebra", linear::LINEAR),
     ("spectra", spectra::SPECTRA),
     ("images", linear::IMAGES),
+    ("densities", densities::DENSITIES),
     ("random", shapes::RANDOM),
+    ("draws", draws::DRAWS),
     ("derivatives", derivatives::DERIVATIVES),
     ("loops", loops::LOOPS),
     ("solvers", solvers::SOLVERS),
+    ("models", models::MODELS),
+    ("posteriors", posteriors::POSTERIORS),
     ("files", files::FILES),
     ("fit and plot", &[fitting::MINIMIZE, plotting::PLOT, sparse::SPY]),
 ];
@@ -96,6 +104,7 @@ impl Builtin {
         self.split()
             .1
             .split(", ")
+            .filter(|text| !text.is_empty())
             .map(|text| text.split_once('=').map_or((text, true), |(name, _)| (name, false)))
     }
 }
