@@ -71,6 +71,26 @@ fn a_product_and_its_transpose_share_a_pass_over_the_matrix() -> Result<()> {
 }
 
 #[test]
+fn a_symmetric_product_is_computed_below_its_diagonal() -> Result<()> {
+    let products = |kernel: &Kernel| -> Result<Vec<String>> {
+        let sizes = |line: &str| Some(line.trim().strip_prefix("matmul ")?.split_once(':')?.0.to_owned());
+        Ok(kernel.loops()?.lines().filter_map(sizes).collect())
+    };
+    let data = wavy(&[1000, 25])?;
+    let loss = |w: Tensor| parameter(&data).matmul(w).softplus().sum();
+    let kernel = checked(|w| (hessian(loss)(0.01 * w), w), &wavy(&[25])?, 1e-12)?;
+    assert_eq!(products(&kernel)?[1..], ["[25, 1000, 16]", "[9, 1000, 9]"], "{}", kernel.loops()?);
+    assert!(kernel.scratch_bytes() < 1000 * 25 * 8 / 4, "{}", kernel.loops()?);
+
+    let kernel = checked(|x| (x.t().matmul(x), x.sum()), &wavy(&[130, 70])?, 1e-12)?;
+    assert_eq!(products(&kernel)?, ["[70, 130, 24]", "[46, 130, 24]", "[22, 130, 22]"]);
+    // With its columns scaled, it is not symmetric.
+    let kernel = checked(|x| (x.t().matmul(x * x.at(0)), x.sum()), &wavy(&[130, 32])?, 1e-12)?;
+    assert_eq!(products(&kernel)?, ["[32, 130, 32]"]);
+    Ok(())
+}
+
+#[test]
 fn rows_are_normalised_while_they_are_in_the_cache() -> Result<()> {
     let kernel = checked(|x| (x.softmax(1), x.logsumexp_axis(1)), &wavy(&[1001, 50])?, 1e-13)?;
     assert_eq!(kernel.passes()?, 1, "{}", kernel.loops()?);

@@ -101,6 +101,7 @@ fn costly_functions_of_data_and_of_constants_are_stored() -> Result<()> {
     assert_lacks(&kernel, &["exp", "lu("]);
     assert_lacks(&checked(|x| parameter(&points).t().flatten().at(..100) * x, &x)?, &["permute"]);
     assert_lacks(&checked(|x| (x - parameter(&points).log().t()).square().sum(), &x)?, &["log"]);
+    assert_lacks(&checked(|x| x * select(parameter(counts(100)).eq(1), -1, x.ones_like()), &x)?, &["select"]);
     assert_lacks(&checked(|x| x * (arange(100) + 1.0).lgamma(), &x)?, &["lgamma"]);
     let smoothed = |k| scan(|level: Tensor, k: Tensor| (0.9 * level + k, level), constant(0.0), k).1;
     assert_lacks(&checked(|x| x * smoothed(parameter(counts(100))), &x)?, &["loop"]);

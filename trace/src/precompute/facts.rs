@@ -9,8 +9,10 @@ use crate::graph::{Elem, Graph, Id, Linalg, Op, Range, Scalar, deeper};
 const SPARE_BYTES: usize = 16 << 20;
 /// The most work of a node that is computed ahead although no call may come to it.
 const MOST_SPECULATED: f64 = (1 << 24) as f64;
-/// What a stored value must save for each element. Another stream of loads costs more than the loads alone.
-const MARGIN: f64 = 3.0;
+/// What a stored value must save for each element: more than one cheap operation, which is not worth the memory.
+const MARGIN: f64 = 1.5;
+/// The same for a small value, for which the buffer's address counts too.
+const SMALL_MARGIN: f64 = 3.0;
 
 /// How often a value changes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -229,7 +231,8 @@ impl Facts {
     pub fn is_worth_storing(&self, graph: &Graph, id: Id, in_memory: bool) -> bool {
         let (fact, ty) = (&self[id], graph.ty(id));
         let in_memory = in_memory && ty.count() > SMALL && fact.data > 0;
-        let margin = if in_memory { 0.0 } else { MARGIN * cost::elements(ty) };
+        let margin = if ty.count() > SMALL { MARGIN } else { SMALL_MARGIN };
+        let margin = if in_memory { 0.0 } else { margin * cost::elements(ty) };
         !fact.folds && ((in_memory && ty.count() <= fact.data) || fact.saving > self.load(graph, id) + margin)
     }
 }

@@ -6,6 +6,7 @@
 mod ahead;
 mod distribute;
 mod overlaps;
+mod symmetric;
 mod tiles;
 mod totals;
 
@@ -19,14 +20,15 @@ use crate::optimise::tidied;
 /// The most elements that a pass may stack for all the steps of a loop.
 const MOST_STACKED: usize = 1 << 20;
 
-/// An optimised graph with the same results, in which independent steps run `lanes` at a time and a loop does only
-/// what its next step needs. `None` if there is nothing to change.
+/// An optimised graph with the same results, in which independent steps run `lanes` at a time, a loop does only
+/// what its next step needs and a symmetric product little more than its triangle. `None` if there is nothing to change.
 pub fn for_vectors(graph: &Graph, lanes: usize, assume_finite: bool) -> Option<Graph> {
     fn then(before: Option<Graph>, graph: &Graph, rule: &impl Rule, assume_finite: bool) -> Option<Graph> {
         let after = rewritten(before.as_ref().unwrap_or(graph), rule, assume_finite);
         after.map(|graph| tidied(&graph, assume_finite)).or(before)
     }
-    let carried = then(None, graph, &ahead::Ahead, assume_finite);
+    let halved = then(None, graph, &symmetric::Symmetric, assume_finite);
+    let carried = then(halved, graph, &ahead::Ahead, assume_finite);
     let tiled = then(carried, graph, &tiles::Tiles { lanes }, assume_finite);
     then(tiled, graph, &distribute::Distribute { least_steps: lanes / 2 }, assume_finite)
 }

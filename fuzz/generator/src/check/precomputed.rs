@@ -21,9 +21,9 @@ pub fn check(program: &Program, whole: &Reference<'_>, notes: &mut Notes) -> Res
         outcome: interpreted(graph, inputs),
     });
     if let Some(regrouped) = &regrouped {
-        // The terms that were set apart are rounded as their own sum is, which only its probes know.
-        let verdict = whole.allows(&regrouped.outcome, Rounding::Sums);
-        let verdict = verdict.or_else(|_| regrouped.allows(&whole.outcome, Rounding::Sums));
+        // Each has additions that the other has not, whose rounding only its own probes know.
+        let verdict = whole.allows(&regrouped.outcome, Rounding::All);
+        let verdict = verdict.or_else(|_| regrouped.allows(&whole.outcome, Rounding::All));
         verdict.map_err(Law::PrecomputedAgrees.broken())?;
     }
 
