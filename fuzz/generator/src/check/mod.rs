@@ -3,8 +3,10 @@
 mod leeway;
 mod native;
 mod poison;
+mod precomputed;
 mod slopes;
 mod sparse;
+mod stairs;
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -40,6 +42,8 @@ pub enum Law {
     Repeatable,
     /// Compiled equals interpreted.
     CompiledAgrees,
+    /// With some inputs as parameters, doing their work ahead changes no result.
+    PrecomputedAgrees,
     /// Simplified equals unsimplified.
     SimplifiedAgrees,
     /// Loops, batches, checkpoints and custom rules equal the same thing spelled out.
@@ -89,6 +93,8 @@ pub struct Notes {
     pub is_split: bool,
     /// Its code gives threads scratch memory of their own.
     pub uses_threads: bool,
+    /// Some of its work was done ahead.
+    pub precomputes: bool,
     /// Both modes gave a finite slope that is not zero.
     pub compares_modes: bool,
     /// Finite differences confirmed such a slope.
@@ -136,6 +142,7 @@ fn check_laws(program: &Program) -> Result<Notes, Failure> {
     let graph = optimise(&as_traced, false).canonical().graph;
     let simplified = reference(&graph);
     native::check(&simplified, &mut notes)?;
+    precomputed::check(program, &simplified, &mut notes)?;
     if program.size() > MOST_FOR_GRAPH_LAWS {
         return Ok(notes);
     }
@@ -143,7 +150,7 @@ fn check_laws(program: &Program) -> Result<Notes, Failure> {
     // An operation whose result the simplifier finds to be unused raises nothing, so a fault may go away.
     let plain = unsimplified(|| traced(&Tracer::new(program), arguments))?;
     let plain = reference(&plain);
-    // The slope at a NaN is left open: that of `maximum(x, x)` there is 2, or 1 once it is simplified to `x`.
+    // The slope at a NaN or an infinity is left open, and depends on the formula.
     let has_open_slopes = tracer.differentiates.get() && program.flavour() == data::Flavour::Special;
     if plain.outcome.is_ok() && !has_open_slopes {
         // A derivative's formula depends on which operands are known to be constant or equal.
