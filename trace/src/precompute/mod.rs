@@ -1,12 +1,13 @@
 //! Splits a function into what depends on no argument, which is done once, and the rest.
 //!
 //! `facts` finds what is fixed and what it costs, `plan` chooses the values to store, and `cut` builds the two graphs.
-//! Before that, `sums` gives the fixed terms of a sum a sum of their own.
+//! Before that, `sums` gives the fixed terms of a sum a sum of their own, and `scatters` spreads those with fixed indices.
 
 mod cost;
 mod cut;
 mod facts;
 mod plan;
+mod scatters;
 mod sums;
 
 use crate::graph::Graph;

@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use super::facts::{Facts, Kind};
-use super::{Storing, cost};
+use super::{Storing, cost, scatters};
 use crate::graph::{Args, Axes, Binary, Builder, Elem, Graph, Id, Op, Reduction, Unary};
 
 /// The most additions between a sum and a term that is looked at.
@@ -12,7 +12,7 @@ const DEPTH: usize = 8;
 /// A node with a sign: whether it is subtracted.
 type Term = (Id, bool);
 
-/// The graph with each such sum in two, if it has any.
+/// The graph with each such sum in two and its [crowded scatters](scatters) spread, if it has either.
 pub(super) fn regrouped(
     graph: &Graph,
     facts: &Facts,
@@ -22,7 +22,8 @@ pub(super) fn regrouped(
     let terms = Terms { graph, facts, storing };
     let sums: HashMap<Id, Axes> =
         graph.ids().filter_map(|id| Some((id, terms.axes_to_regroup(id)?))).collect();
-    if sums.is_empty() {
+    let is_crowded = |id| scatters::is_crowded(graph, facts, storing, id);
+    if sums.is_empty() && !graph.ids().any(is_crowded) {
         return None;
     }
     let mut b = Builder::default();
@@ -44,6 +45,7 @@ pub(super) fn regrouped(
                     (total, false) => total,
                 }
             }
+            _ if is_crowded(id) => scatters::spread(&mut b, &args),
             (op, _) => b.add(op.clone(), &args, graph.ty(id).clone()),
         });
     }

@@ -64,29 +64,35 @@ fn subtract_upper<V: Simd<Real = f64>>(cpu: Cpu<V>, c: &mut ViewMut<'_>, a: View
     subtract_upper(cpu, &mut last, bottom, right);
 }
 
-/// Replaces the upper triangle by its factor, and returns whether there is one.
+/// A small matrix in rows of one length, so that work on a row is a few whole vectors.
+#[inline(always)]
+fn padded(x: &mut ViewMut<'_>) -> [[f64; DIRECT_ROWS]; DIRECT_ROWS] {
+    let (n, mut rows) = (x.rows(), [[0.0; DIRECT_ROWS]; DIRECT_ROWS]);
+    (0..n).for_each(|i| rows[i][..n].copy_from_slice(x.row(i)));
+    rows
+}
+
+/// Replaces the upper triangle by its factor, spoils the lower, and returns whether there is a factor.
 fn factorise_upper<V: Simd<Real = f64>>(cpu: Cpu<V>, a: &mut ViewMut<'_>) -> bool {
     let n = a.rows();
     if n <= DIRECT_ROWS {
         return cpu.vectorised(
             #[inline(always)]
             || {
+                let mut rows = padded(a);
                 for j in 0..n {
-                    let (mut done, mut rest) = a.split(j + 1);
-                    let row = done.row(j);
-                    if !(row[j] > 0.0 && row[j].is_finite()) {
+                    if !(rows[j][j] > 0.0 && rows[j][j].is_finite()) {
                         return false;
                     }
-                    let root = row[j].sqrt();
-                    row[j] = root;
-                    row[j + 1..].iter_mut().for_each(|x| *x /= root);
+                    let root = rows[j][j].sqrt();
+                    let mut row = rows[j];
+                    row.iter_mut().for_each(|x| *x /= root);
                     for i in j + 1..n {
                         // Not fused, so that a small matrix is definite exactly when unrolled code finds it so.
-                        rest.row(i - j - 1)[i..]
-                            .iter_mut()
-                            .zip(&row[i..])
-                            .for_each(|(y, x)| *y -= row[i] * x);
+                        rows[i].iter_mut().zip(&row).for_each(|(y, x)| *y -= row[i] * x);
                     }
+                    a.row(j).copy_from_slice(&row[..n]);
+                    a.row(j)[j] = root;
                 }
                 true
             },
@@ -132,14 +138,29 @@ fn push_forward<V: Simd<Real = f64>>(cpu: Cpu<V>, u: View<'_>, x: &mut ViewMut<'
 fn pull_back<V: Simd<Real = f64>>(cpu: Cpu<V>, u: View<'_>, z: &mut ViewMut<'_>) {
     let n = z.rows();
     if n <= DIRECT_ROWS {
-        for j in (0..n).rev() {
-            for c in (j..n).rev() {
-                let rest = (j + 1..n).fold(z.row(j)[c], |rest, i| rest - u.get(j, i) * z.view().get(c, i));
-                let entry = rest / u.get(j, j);
-                (z.row(j)[c], z.row(c)[j]) = (entry, entry);
-            }
-        }
-        return;
+        return cpu.vectorised(
+            #[inline(always)]
+            || {
+                let mut rows = padded(z);
+                for j in (0..n).rev() {
+                    // The square below and to the right of the diagonal is done, and gives the rest of this row.
+                    let (mut row, scale) = (rows[j], u.get(j, j).recip());
+                    for i in (j + 1..n).rev() {
+                        let factor = u.get(j, i);
+                        row.iter_mut().zip(&rows[i]).for_each(|(y, x)| *y = cpu.less(*y, factor, *x));
+                    }
+                    row.iter_mut().for_each(|x| *x *= scale);
+                    let mut rest = rows[j][j];
+                    rows[j] = row;
+                    for i in j + 1..n {
+                        rest = cpu.less(rest, u.get(j, i), row[i]);
+                        rows[i][j] = row[i];
+                    }
+                    rows[j][j] = rest * scale;
+                }
+                (0..n).for_each(|i| z.row(i).copy_from_slice(&rows[i][..n]));
+            },
+        );
     }
     let ([u_first, u_corner, _, u_last], [mut first, mut corner, mut below, mut last]) =
         (u.quarters(half(n)), z.quarters(half(n)));
