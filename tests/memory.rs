@@ -47,13 +47,39 @@ fn a_warm_kernel_allocates_nothing() -> Result<()> {
     let _alone = ALONE.lock();
     let x = vec![0.5; 300];
     let (mut value, mut gradient) = (0.0, x.clone());
-    for scale in [|| constant(2.0), || parameter(2.0)] {
+    for scale in [|| constant(2.0), || parameter(2.0), || parameter([2.0; 100]).log().sum()] {
         let loss = move |x: Tensor| scan(|c, x| ((c * x).sin() + scale(), ()), ones(()), x.softmax(0)).0;
         let kernel = jit(value_and_grad(loss)).compile(&x)?;
         let mut scratch = kernel.scratch()?;
         assert!(kernel.scratch_bytes() > 0);
         assert_eq!(allocations(|| kernel.run(&x, (&mut value, &mut gradient), &mut scratch))?, 0);
     }
+    Ok(())
+}
+
+#[test]
+fn work_that_is_done_once_is_compiled_only_if_it_is_long_and_only_once() -> Result<()> {
+    let _alone = ALONE.lock();
+    let compilations = |len: usize, level: f64| -> Result<u64> {
+        let before = cache::stats().misses;
+        jit(|x: Tensor| (x * parameter(vec![level; len]).lgamma()).sin().sum()).call(1.0)?;
+        Ok(cache::stats().misses - before)
+    };
+    assert_eq!([compilations(501, 3.0)?, compilations(50_001, 3.0)?, compilations(50_001, 4.0)?], [1, 2, 0]);
+
+    let entries = cache::stats().entries;
+    assert!(jit(|x: Tensor| x.at(parameter(vec![9_i64; 50_001])).sum()).call([0.0; 9]).is_err());
+    assert_eq!(cache::stats().entries, entries);
+
+    // The short work does not copy the long data beside it.
+    let long = Array::from(vec![1.0; 1 << 20]);
+    let kernel =
+        jit(|x: Tensor| (x * parameter(&long)).max() + parameter([4.0; 100]).sqrt().sum()).compile(1.0)?;
+    assert!(!kernel.graph().contains("sqrt"));
+    LARGEST.set(1 << 20);
+    let result = kernel.call(1.0);
+    LARGEST.set(usize::MAX);
+    assert_eq!(result?[0].item()?, 201.0);
     Ok(())
 }
 

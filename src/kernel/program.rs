@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use gradlift_jit::Timings;
 use gradlift_runtime::{Array, Origin, Result, headroom};
-use gradlift_trace::graph::{Canonical, Graph, Site};
+use gradlift_trace::graph::{Canonical, Graph, Op, Site};
 use gradlift_trace::optimise;
 use gradlift_trace::precompute::{Split, Storing, split};
 use gradlift_trace::record::{Recording, TensorType, record};
@@ -127,7 +127,14 @@ impl Program {
             Program::of(canonical, options, blame, cached)?
         };
         let outputs = split.once.output_types().map(TensorType::real).collect();
-        Ok((Program { held: Held::new(parameters.to_vec(), None), outputs, ..program }, code))
+        // The interpreter copies its inputs, so it gets a stand-in for each that it does not read.
+        let mut read = vec![Array::from(false); parameters.len()];
+        for id in split.once.ids() {
+            if let Op::Input(number) = split.once.node(id).op {
+                read[number as usize] = parameters[number as usize].clone();
+            }
+        }
+        Ok((Program { held: Held::new(read, None), outputs, ..program }, code))
     }
 
     /// The code of a graph, which `find` gives, and a program for it that has no buffers yet.
