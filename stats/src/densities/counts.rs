@@ -58,13 +58,11 @@ fn binomial(y: Tensor, n: Tensor, log_p: Tensor, log_q: Tensor) -> Tensor {
 /// The log probability of the count `y` under the Poisson distribution with the mean `rate`, which may be 0.
 #[track_caller]
 pub fn poisson_lpmf(y: impl Operand, rate: impl Operand) -> Tensor {
-    evaluate("poisson_lpmf", Double, [count(y), real(rate)], |[y, rate]| poisson(y, rate))
-}
-
-pub(crate) fn poisson(y: Tensor, rate: Tensor) -> Tensor {
-    let (is_some, k) = positive_count(y);
-    let height = select(is_some, peak(k), barrier(y, y.eq(0)));
-    select(is_some, k * fall(rate / k), -rate) + checked(is_nonnegative(rate), height)
+    evaluate("poisson_lpmf", Double, [count(y), real(rate)], |[y, rate]| {
+        let (is_some, k) = positive_count(y);
+        let height = select(is_some, peak(k), barrier(y, y.eq(0)));
+        select(is_some, k * fall(rate / k), -rate) + checked(is_nonnegative(rate), height)
+    })
 }
 
 /// [`poisson_lpmf`] with the mean `exp(log_rate)`.
