@@ -103,6 +103,8 @@ fn block_rows(program: &Program, members: &[Step], buffers: &BTreeMap<Buf, Rows>
     // A block of very wide rows is kept short, so that there are enough blocks to share among threads.
     let rows = fitting.min((CHUNK_CYCLES / 4).div_ceil(widest)).max(BLOCK_POINTS.div_ceil(widest));
     match rows.max(if products { PRODUCT_ROWS } else { 1 }) {
+        // A product takes up to eight vectors of rows at a time.
+        rows if products && rows >= 2 * PRODUCT_ROWS => rows / PRODUCT_ROWS * PRODUCT_ROWS,
         rows if rows >= 16 => rows / 16 * 16,
         rows => 1 << rows.ilog2(),
     }

@@ -47,8 +47,17 @@ fn a_centred_matrix_costs_what_one_that_came_centred_does() -> Result<()> {
         checked(|w| apply::value_and_grad(f, w), &w)
     };
     let (centring, plain) = (loss(|x| x - x.mean_axis(0))?, loss(|x| x)?);
-    assert_eq!(stored(&centring, 2), ["f64[5000, 24]"]);
+    assert_eq!(stored(&centring, 2), ["f64[24, 5016]"], "by columns, in an odd number of cache lines");
     assert_eq!((centring.passes()?, centring.scratch_bytes()), (plain.passes()?, plain.scratch_bytes()));
+    Ok(())
+}
+
+#[test]
+fn a_long_scatter_into_a_short_table_takes_turns_among_copies() -> Result<()> {
+    let groups = Array::from_iter((0..1001i64).map(|row| row * row / 60_000));
+    let f = |means: Tensor| (means.at(parameter(&groups)) - parameter(counts(1001))).square().sum();
+    let kernel = checked(|means| apply::value_and_grad(f, means), &wavy(&[19]))?;
+    assert!(kernel.graph().contains("f64[76] = scatter"), "{}", kernel.graph());
     Ok(())
 }
 

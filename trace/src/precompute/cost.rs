@@ -1,5 +1,6 @@
 //! What computing and loading a value cost. The unit is one addition of one element, in a loop of vectors.
 
+use super::columns;
 use crate::graph::{Binary, Graph, Id, Op, Type, Unary, deeper};
 
 /// The most elements of a tensor that a back end may turn into scalars, among which it folds the constants.
@@ -33,7 +34,8 @@ pub(super) fn is_view(graph: &Graph, id: Id) -> bool {
     let node = graph.node(id);
     match node.op {
         Input(_) | Const(_) | Literal(_) | Zero | Basis | Iota => true,
-        Permute(_) | Broadcast | Slice(_) | StopGradient | Settle | Barrier => true,
+        Permute(_) | Broadcast | Slice(_) | StopGradient | Settle => true,
+        Barrier => !columns::is_laid_out(graph, id),
         Concat(_) | Update(..) => graph.ty(id).count() <= SMALL,
         Gather(_) => graph.ty(node.args[1]).count() == 1,
         Reshape => graph.ty(id).count() <= SMALL || !merges_transposed(graph, id),

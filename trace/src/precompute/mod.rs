@@ -1,12 +1,15 @@
 //! Splits a function into what depends on no argument, which is done once, and the rest.
 //!
 //! `facts` finds what is fixed and what it costs, `plan` chooses the values to store, and `cut` builds the two graphs.
-//! Before that, `sums` gives the fixed terms of a sum a sum of their own, and `scatters` spreads those with fixed indices.
+//! Before that, `rewrite` gives the fixed terms of `sums` a sum of their own, spreads `scatters` with fixed indices, and
+//! lays tall matrices out in `columns`.
 
+mod columns;
 mod cost;
 mod cut;
 mod facts;
 mod plan;
+mod rewrite;
 mod scatters;
 mod sums;
 
@@ -52,7 +55,7 @@ pub fn split(graph: &Graph, arguments: usize, storing: Storing, assume_finite: b
         return None;
     }
     let facts = Facts::of_function(graph, arguments);
-    let regrouped = sums::regrouped(graph, &facts, storing, assume_finite);
+    let regrouped = rewrite::regrouped(graph, &facts, storing, assume_finite);
     let (graph, facts) = match &regrouped {
         Some(graph) => (graph, Facts::of_function(graph, arguments)),
         None => (graph, facts),

@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use super::facts::{Facts, Kind};
-use super::{Storing, cost};
+use super::{Storing, columns, cost};
 use crate::graph::{Combine, Func, Graph, Id, Op, deeper};
 
 /// What becomes of a node.
@@ -101,7 +101,7 @@ impl Planner {
         let in_memory = role.in_memory || matches!(op, Op::Reshape | Op::Concat(_));
         let may = !cost::is_view(graph, id)
             && (self.storing == Storing::All || facts.is_worth_storing(graph, id, in_memory));
-        if !must && !may {
+        if !must && !may && !columns::is_laid_out(graph, id) {
             return Some(());
         }
         let Some(room) =

@@ -1,10 +1,8 @@
 //! `sum(a + b)` becomes `sum(a) + sum(b)` where `b` is fixed and costly, so that a call has no need of `b`.
 
-use hashbrown::HashMap;
-
 use super::facts::{Facts, Kind};
-use super::{Storing, cost, scatters};
-use crate::graph::{Args, Axes, Binary, Builder, Elem, Graph, Id, Op, Reduction, Unary};
+use super::{Storing, cost};
+use crate::graph::{Axes, Binary, Builder, Elem, Graph, Id, Op, Reduction, Unary};
 
 /// The most additions between a sum and a term that is looked at.
 const DEPTH: usize = 8;
@@ -12,60 +10,32 @@ const DEPTH: usize = 8;
 /// A node with a sign: whether it is subtracted.
 type Term = (Id, bool);
 
-/// The graph with each such sum in two and its [crowded scatters](scatters) spread, if it has either.
-pub(super) fn regrouped(
-    graph: &Graph,
-    facts: &Facts,
-    storing: Storing,
-    assume_finite: bool,
-) -> Option<Graph> {
-    let terms = Terms { graph, facts, storing };
-    let sums: HashMap<Id, Axes> =
-        graph.ids().filter_map(|id| Some((id, terms.axes_to_regroup(id)?))).collect();
-    let is_crowded = |id| scatters::is_crowded(graph, facts, storing, id);
-    if sums.is_empty() && !graph.ids().any(is_crowded) {
-        return None;
-    }
-    let mut b = Builder::default();
-    b.assume_finite = assume_finite;
-    let (inputs, mut values) = (b.inputs(graph.inputs()), Vec::<Id>::with_capacity(graph.len()));
-    for id in graph.ids() {
-        let node = graph.node(id);
-        let args: Args = node.args.iter().map(|arg| values[arg.index()]).collect();
-        b.site = node.site;
-        values.push(match (&node.op, sums.get(&id)) {
-            (Op::Input(number), _) => inputs[*number as usize],
-            (_, Some(&axes)) => {
-                let parts = terms.parts(&mut b, &values, node.args[0], DEPTH);
-                b.site = node.site;
-                let [rest, fixed] =
-                    parts.map(|part| part.map(|(x, sign)| (b.reduce(Reduction::Sum, x, axes), sign)));
-                match joined(&mut b, rest, fixed).expect("a sum has a term") {
-                    (total, true) => b.unary(Unary::Neg, total),
-                    (total, false) => total,
-                }
-            }
-            _ if is_crowded(id) => scatters::spread(&mut b, &args),
-            (op, _) => b.add(op.clone(), &args, graph.ty(id).clone()),
-        });
-    }
-    Some(b.finish(&Vec::from_iter(graph.outputs().iter().map(|id| values[id.index()]))))
-}
-
-struct Terms<'a> {
-    graph: &'a Graph,
-    facts: &'a Facts,
-    storing: Storing,
+pub(super) struct Terms<'a> {
+    pub graph: &'a Graph,
+    pub facts: &'a Facts,
+    pub storing: Storing,
 }
 
 impl Terms<'_> {
     /// Its axes, if the node is a sum with a term to set apart. Two totals of `f32` would each be rounded, and so
     /// lose what cancels between them.
-    fn axes_to_regroup(&self, id: Id) -> Option<Axes> {
+    pub fn axes_to_regroup(&self, id: Id) -> Option<Axes> {
         let node = self.graph.node(id);
         let Op::Reduce(Reduction::Sum, axes) = node.op else { return None };
         let applies = self.graph.ty(id).elem == Elem::F64 && self.facts[id].kind == Kind::Varying;
         (applies && self.has_fixed_term(node.args[0], DEPTH)).then_some(axes)
+    }
+
+    /// Such a sum as two. `values` has the copy in `b` of each node before it.
+    pub fn in_two(&self, b: &mut Builder, values: &[Id], id: Id, axes: Axes) -> Id {
+        let node = self.graph.node(id);
+        let parts = self.parts(b, values, node.args[0], DEPTH);
+        b.site = node.site;
+        let [rest, fixed] = parts.map(|part| part.map(|(x, sign)| (b.reduce(Reduction::Sum, x, axes), sign)));
+        match joined(b, rest, fixed).expect("a sum has a term") {
+            (total, true) => b.unary(Unary::Neg, total),
+            (total, false) => total,
+        }
     }
 
     /// The operands of a node that only adds them up or reshapes one, for the sum alone.
