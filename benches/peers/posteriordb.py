@@ -30,17 +30,21 @@ STAN = ROOT / "benches" / "stan"
 sys.path.append(str(ROOT / "examples" / "posteriordb"))
 posteriors = importlib.import_module("posteriors")
 
-# A solver's cost depends on the point, so this one is in the posterior. The others are near 0.
-POINTS = {"hudson_lynx_hare": np.log([0.55, 0.028, 0.8, 0.024, 34, 5.9, 0.25, 0.25])}
-# The solver's tolerance, and eigenvectors whose values nearly repeat, limit the agreement.
-TOLERANCES = {"hudson_lynx_hare": 1e-2, "kronecker_gp": 1e-4}
+# The first coordinates of a point, where they are not near 0. A solver's cost depends on it, so
+# that one is in the posterior. Stan differentiates eigenvectors, so their values must lie apart.
+POINTS = {
+    "hudson_lynx_hare": np.log([0.55, 0.028, 0.8, 0.024, 34, 5.9, 0.25, 0.25]),
+    "kronecker_gp": np.log([0.3, 50]),
+}
+TOLERANCES = {"hudson_lynx_hare": 1e-2}
 HAVE_LOOPS = ("garch11", "hmm_example", "hudson_lynx_hare")
 
 
 def point_of(options: argparse.Namespace, name: str) -> list[float]:
     script = posteriors.program(options.data, name) + "dimension(model)"
     usual = 0.5 * np.sin(1 + np.arange(posteriors.run(options.command, script)))
-    return [float(x) for x in POINTS.get(name, usual)]
+    first = list(POINTS.get(name, []))
+    return [float(x) for x in (*first, *usual[len(first) :])]
 
 
 def seconds_in(text: str) -> list[float]:

@@ -163,10 +163,12 @@ def kronecker_gp(p: Point, d: Data) -> Array:
     variance, width, lower = p.positive(), p.positive(), p.correlation(int(d["n2"]), 2)
     noise = 1e-5 + p.positive()
     kernel = variance * jnp.exp(-width * (d["x1"][:, None] - d["x1"]) ** 2)
-    r1, q1 = jnp.linalg.eigh(kernel + 1e-5 * np.eye(int(d["n1"])), symmetrize_input=False)
-    r2, q2 = jnp.linalg.eigh(lower @ lower.T, symmetrize_input=False)
-    prior = lognormal(variance) + lognormal(noise) - jnp.log1p((width / 2.5) ** 2)
-    return prior + normal(q2.T @ d["y"] @ q1, 0, jnp.sqrt(jnp.outer(r2, r1) + noise))
+    kernel, correlation = kernel + 1e-5 * np.eye(int(d["n1"])), lower @ lower.T
+    (r1, q1), (r2, q2) = (jnp.linalg.eigh(a, symmetrize_input=False) for a in (kernel, correlation))
+    variances = jnp.outer(r2, r1) + noise
+    a = jax.lax.stop_gradient(q2 @ (q2.T @ d["y"] @ q1 / variances) @ q1.T)
+    terms = a * ((correlation @ a @ kernel + noise * a) / 2 - d["y"]) - jnp.log(variances) / 2
+    return lognormal(variance) + lognormal(noise) - jnp.log1p((width / 2.5) ** 2) + terms.sum()
 
 
 def density(name: str, data: Data) -> Callable[[Array], Array]:

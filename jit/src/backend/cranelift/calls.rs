@@ -64,15 +64,14 @@ impl Emitter<'_, '_> {
         };
         let axes: Vec<Axis> = (0..product.extents.len()).map(axis).collect();
         let (m, k, n) = (axes.len() - 3, axes.len() - 2, axes.len() - 1);
-        let kernel = match [m, k, n].map(|axis| axes[axis].count) {
-            [Count::Fixed(rows), Count::Fixed(terms), Count::Fixed(columns)] => {
-                let strides = |place: &Place, axes: [usize; 2]| axes.map(|axis| place.at.strides[axis]);
-                let strides =
-                    [strides(&product.a, [m, k]), strides(&product.b, [k, n]), strides(&product.c, [m, n])];
-                linalg::product_slot(elem == Elem::F32, [rows, terms, columns], strides)
-            }
-            _ => 0,
+        // The last block of a band is shorter, and takes the method of a whole one.
+        let most = |axis: usize| match (axes[axis].count, self.rows) {
+            (Count::Fixed(count), _) => count,
+            (Count::Varying(_), rows) => rows.map_or(usize::MAX, |rows| rows.cases[0]),
         };
+        let strides = |place: &Place, axes: [usize; 2]| axes.map(|axis| place.at.strides[axis]);
+        let strides = [strides(&product.a, [m, k]), strides(&product.b, [k, n]), strides(&product.c, [m, n])];
+        let kernel = linalg::product_slot(elem == Elem::F32, [m, k, n].map(most), strides);
         let pointers = places.map(|place| self.start_of(place, product.band_axis));
         self.walk(&axes[..m], &pointers, &mut |this, pointers| {
             let mut fields = vec![

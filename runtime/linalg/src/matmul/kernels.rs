@@ -15,7 +15,7 @@ use crate::real::Real;
 ///
 /// # Safety
 /// The pointers are valid for the sizes and strides given, and `c` overlaps nothing, itself included. The slot is 0,
-/// or the [`product_slot`] of a product with the same precision, sizes and strides.
+/// or the [`product_slot`] of a product with the same precision and strides, and with sizes that are no smaller. None is zero.
 pub type ProductKernel = unsafe extern "C" fn(&Product);
 
 /// The width that methods are chosen for. Each is right at any width, so a slot serves every instruction set.

@@ -63,8 +63,13 @@ fn check<T: Real>(
     };
     let want: Vec<(f64, f64)> = (0..m * n).map(exact).collect();
     let case = format!("{m}x{k}x{n} {layouts:?} single {single} add {add}");
-    let slot = product_slot(single == 1, [m, k, n], [a.strides, b.strides, c.strides]);
-    for routine in Isa::available().flat_map(|isa| [0, slot].map(|slot| product_kernel(isa, slot))) {
+    // The last block of a band takes the slot of a longer one.
+    let sizes = [[m, k, n], [m + 64, k, n], [m, k + 64, n], [m, k, n + 64]];
+    let sizes = &sizes[..if m * k * n == 0 { 1 } else { 4 }];
+    let slots =
+        sizes.iter().map(|&sizes| product_slot(single == 1, sizes, [a.strides, b.strides, c.strides]));
+    let slots = std::collections::BTreeSet::from_iter(slots.chain([0]));
+    for routine in Isa::available().flat_map(|isa| slots.iter().map(move |&slot| product_kernel(isa, slot))) {
         let [one, two, many] = [1, 2, 5].map(|threads| {
             let (mut a, mut b, mut c) = operands(24 + threads);
             let (a_strides, b_strides, c_strides, accumulate) = (a.strides, b.strides, c.strides, add.into());
