@@ -11,7 +11,7 @@ mod breast_cancer;
 mod cart_pole;
 #[path = "../examples/digits.rs"]
 mod digits;
-#[cfg(feature = "nuts-rs")]
+#[cfg(feature = "sampling")]
 #[path = "../examples/eight_schools.rs"]
 mod eight_schools;
 #[path = "../examples/ground_state.rs"]

@@ -5,7 +5,7 @@ use std::fmt;
 
 use nuts_rs::{CpuLogpFunc, CpuMathError, HasDims, LogpError, rand};
 
-use crate::{Array, DType, Error, ErrorKind, Kernel, Options, Result, Scratch, Tensor, apply};
+use crate::{Array, DType, Error, Kernel, Options, Result, Scratch, Tensor, apply};
 
 /// The logarithm of a density, up to a constant, and its gradient, compiled for nuts-rs.
 ///
@@ -80,7 +80,8 @@ impl CpuLogpFunc for LogDensity {
     }
 }
 
-/// An [`Error`] from a running [`LogDensity`]. It stops the sampler, unless it is from the check for NaN.
+/// An [`Error`] from a running [`LogDensity`]. It stops the sampler, unless it is from the check for NaN, a
+/// loop that ran out of steps or a [requirement](Tensor::require): those reject the proposal.
 #[derive(Clone, Debug)]
 pub struct DensityError(Error);
 
@@ -100,6 +101,6 @@ impl std::error::Error for DensityError {}
 
 impl LogpError for DensityError {
     fn is_recoverable(&self) -> bool {
-        self.0.kind() == ErrorKind::NotFinite
+        crate::stats::is_rejection(&self.0)
     }
 }

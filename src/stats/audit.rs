@@ -4,7 +4,8 @@
 use gradlift_stats::draws::element_name;
 use gradlift_stats::model::Quantity;
 
-use super::posterior::{Posterior, Scale, is_rejection};
+use super::is_rejection;
+use super::posterior::{Posterior, Scale};
 use crate::{Error, ErrorKind, Result, Scratch};
 
 /// Beyond any bound that a density could set.

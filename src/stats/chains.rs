@@ -7,7 +7,8 @@ use gradlift_inference::chain::{Chain, Refusal, Stream, Transition, Tuning};
 use gradlift_runtime::out_of_memory;
 use gradlift_stats::draws::Record;
 
-use super::posterior::{Posterior, Scale, check_cancel, is_rejection};
+use super::is_rejection;
+use super::posterior::{Posterior, Scale, check_cancel};
 use crate::{Error, ErrorKind, Options, Result, Scratch};
 
 /// A pilot has only to find the valley that it is in, so it takes few draws, with short trajectories.
@@ -48,7 +49,7 @@ impl Run<'_> {
 
         let (start, mut scratch) = (self.best_pilot(starts, &mut stream)?, Scratch::new());
         let mut keys = Stream::new(stream.bits() as u64, 0);
-        self.walk(&start, self.tuning, self.draws, &mut stream, &mut |number, point, transition| {
+        self.walk(&start, self.tuning, self.draws, &mut stream, |number, point, transition| {
             self.counts.done.fetch_add(1, Relaxed);
             if number < self.tuning.warmup {
                 return Ok(());
@@ -70,7 +71,7 @@ impl Run<'_> {
         }
         for start in starts {
             let (mut height, mut end) = (0.0, start.clone());
-            self.walk(&start, PILOT, 0, stream, &mut |number, point, transition| {
+            self.walk(&start, PILOT, 0, stream, |number, point, transition| {
                 height += if number >= PILOT.warmup / 2 { transition.log_density } else { 0.0 };
                 end.copy_from_slice(point);
                 Ok(())
@@ -89,7 +90,7 @@ impl Run<'_> {
         tuning: Tuning,
         draws: usize,
         stream: &mut Stream,
-        keep: &mut dyn FnMut(usize, &[f64], Transition) -> Result<()>,
+        mut keep: impl FnMut(usize, &[f64], Transition) -> Result<()>,
     ) -> Result<()> {
         let (failure, mut scratch) = (Cell::new(None), Scratch::new());
         let mut density = |point: &[f64], gradient: &mut [f64]| {

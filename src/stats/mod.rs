@@ -39,3 +39,10 @@ pub fn dimension(model: impl FnOnce(&mut Model)) -> Result<usize> {
     Kernel::trace(&Options::new().backend(Backend::Interp), || model(&mut origin))?;
     Ok(origin.dim())
 }
+
+/// Whether this error only says that its point is impossible: a solver gave up there, or a requirement did not hold.
+#[cfg(any(feature = "nuts-rs", feature = "sampling"))]
+pub(crate) fn is_rejection(error: &crate::Error) -> bool {
+    use crate::ErrorKind::{NotFinite, TooManySteps, Value};
+    matches!(error.kind(), TooManySteps | NotFinite | Value)
+}

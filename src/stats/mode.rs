@@ -8,7 +8,8 @@ use gradlift_stats::draws::find;
 use gradlift_stats::model::Model;
 
 use super::audit::audit;
-use super::posterior::{Posterior, Scale, check_cancel, is_rejection};
+use super::is_rejection;
+use super::posterior::{Posterior, Scale, check_cancel};
 use crate::kernel::located;
 use crate::{Array, Options, Result, Scratch};
 

@@ -4,6 +4,7 @@ use gradlift_inference::chain::Stream;
 use gradlift_runtime::Origin;
 use gradlift_stats::model::{Model, Parts, Quantity, evaluate};
 
+use super::is_rejection;
 use crate::{Array, DType, Error, ErrorKind, Kernel, Options, Result, Scratch, Tensor, apply, concat};
 
 /// How far from zero the tries for a starting point lie, in turn. Two is Stan's choice, and suits most models.
@@ -25,11 +26,6 @@ pub enum Scale {
     Constrained,
     /// That of the point.
     Unconstrained,
-}
-
-/// Whether this error only says that its point is impossible: a solver gave up there, or a requirement did not hold.
-pub fn is_rejection(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::TooManySteps | ErrorKind::NotFinite | ErrorKind::Value)
 }
 
 /// A kernel looks at the switch only in its loops.

@@ -21,6 +21,12 @@ fn a_density_and_its_clone_give_the_value_and_the_gradient() {
     assert!(LogDensity::new(2, |x| x).unwrap_err().message().contains("scalar"));
 }
 
+#[test]
+fn a_loop_that_runs_out_of_steps_is_a_rejection() {
+    let mut density = LogDensity::new(1, |x| while_loop(|c| c.gt(0), |c| c - 1, x.sum(), 10)).unwrap();
+    assert!(density.logp(&[20.0], &mut [0.0]).unwrap_err().is_recoverable());
+}
+
 /// The gamma density `x² exp(-x)` has the mean 3, and its logarithm is NaN below 0.
 #[test]
 fn the_sampler_steps_back_from_a_nan() {

@@ -291,7 +291,8 @@ fn the_flat_lkj_density_is_one_over_the_volume_of_the_correlation_matrices() {
 #[test]
 fn bad_arguments_are_refused_at_the_callers_line() {
     use ErrorKind::{Shape, Type};
-    let cases: [(fn() -> Tensor, ErrorKind, &str); 11] = [
+    type Program = fn() -> Tensor;
+    let cases: [(Program, ErrorKind, &str); 11] = [
         (|| normal_lpdf(ones(2), 0, ones(3)), Shape, "normal_lpdf cannot combine f64[2] and f64[3]"),
         (|| beta_lcdf(ones(2), ones(3), 1), Shape, "the shapes do not broadcast"),
         (|| normal_lpdf(ones(2), Complex::new(0.0, 1.0), 1), Type, "normal_lpdf takes real floats"),

@@ -229,7 +229,8 @@ fn draws_have_no_derivative_and_the_precision_of_their_parameters() {
 
 #[test]
 fn bad_arguments_are_refused_at_the_callers_line() {
-    let cases: [(fn() -> Tensor, &str); 10] = [
+    type Program = fn() -> Tensor;
+    let cases: [(Program, &str); 10] = [
         (|| gamma_rng(ones(2), 1, 1, 3), "a random key is an i64[2]"),
         (|| permutation(ones(2), 3), "a random key is an i64[2]"),
         (|| beta_rng(key(0), ones(2), 1, 3), "beta_rng cannot draw the shape [3]"),
