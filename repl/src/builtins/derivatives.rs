@@ -24,7 +24,8 @@ pub const DERIVATIVES: &[Builtin] = &[
     ),
     traced(
         "jacfwd(f, arg=0)",
-        "The Jacobian in one argument, by forward mode: best for few inputs.",
+        "The Jacobian in one argument, by forward mode: best for few inputs. A complex function of a complex argument \
+         must be holomorphic.",
         ["jacfwd(|x| [x, x^2])(3)", "[1, 6]"],
         |c| Transform::Jacfwd(argument(c)?).of(c, &["f"]),
     ),

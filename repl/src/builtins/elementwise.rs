@@ -12,7 +12,12 @@ pub const ELEMENTWISE: &[Builtin] = &[
     traced("abs(x)", "Absolute value, or modulus.", ["abs([-2, 3 + 4i])", "[2, 5]"], |c| {
         followed(c, Tensor::abs, f64::abs)
     }),
-    traced("sign(x)", "-1, 0 or 1.", ["sign([-2, 0, 3])", "[-1, 0, 1]"], |c| c.unary(Tensor::sign)),
+    traced(
+        "sign(x)",
+        "-1, 0 or 1. Of a complex number, z / abs(z), or 0 at 0.",
+        ["sign([-2, 0, 3])", "[-1, 0, 1]"],
+        |c| c.unary(Tensor::sign),
+    ),
     traced("floor(x)", "Rounds down.", ["floor([-1.5, 1.5])", "[-2, 1]"], |c| {
         followed(c, Tensor::floor, f64::floor)
     }),

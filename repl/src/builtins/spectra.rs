@@ -16,14 +16,14 @@ pub const SPECTRA: &[Builtin] = &[
     ),
     traced(
         "svd(a)",
-        "The thin (u, s, vt) with (u * s) @ vt = a. The singular values s descend.",
+        "The thin (u, s, vt) with (u * s) @ vt = a, real or complex. The singular values s descend.",
         ["svd([[3, 0], [0, -4], [0, 0]])[1]", "[4, 3]"],
         |c| tuple(c.tensor("a")?.svd().into()),
     ),
     traced(
         "qr(a)",
-        "The thin (q, r) with q @ r = a: q has orthonormal columns, and r is upper triangular with no negative number \
-         on its diagonal.",
+        "The thin (q, r) with q @ r = a, real or complex: q has orthonormal columns, and r is upper triangular with \
+         a real diagonal that is not negative.",
         ["qr([[3, 1], [4, 3]])", "([[0.6, -0.8], [0.8, 0.6]], [[5, 3], [0, 1]])"],
         |c| tuple(c.tensor("a")?.qr().into()),
     ),

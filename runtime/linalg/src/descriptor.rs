@@ -6,6 +6,7 @@ use crate::banded;
 use crate::call::Operands;
 use crate::convolve::{Convolution, Unknown};
 use crate::cpu::Cpu;
+use crate::factor::complex::ComplexRoutine;
 use crate::factor::{cholesky, cofactor, least_squares, lu, qr, triangular};
 use crate::matmul::Simd;
 use crate::print::{self, Printed};
@@ -65,6 +66,8 @@ pub enum Linalg {
     Svd,
     /// `(a: [m, n])`, where `m >= n`: `[m + n, n]`, the thin `q` and `r`, whose diagonal is not negative.
     Qr,
+    /// A routine on complex matrices, each of whose rows is its real parts and then its imaginary ones.
+    Complex(ComplexRoutine),
     /// `(keys: [1, n])`: `[1, n]`, the positions of the keys in a stable ascending order, with NaN last. Two rows are
     /// the high and the low 32 bits of integers.
     Order,
@@ -118,6 +121,7 @@ impl Linalg {
             Linalg::Eigh => "eigh",
             Linalg::Svd => "svd",
             Linalg::Qr => "qr",
+            Linalg::Complex(kind) => kind.name(),
             Linalg::Order => "argsort",
             Linalg::Fourier(kind) => kind.name(),
             Linalg::Convolve(Convolution { unknown: Unknown::Output, .. }) => "conv2d",
@@ -166,6 +170,7 @@ impl Linalg {
             (Linalg::Eigh, &[&[m, n], im]) => (m == n && im == [n, n]).then(|| vec![1 + 2 * n, n]),
             (Linalg::Svd, &[&[m, n]]) => (m >= n).then(|| vec![m + 1 + n, n]),
             (Linalg::Qr, &[&[m, n]]) => (m >= n).then(|| vec![m + n, n]),
+            (Linalg::Complex(kind), _) => kind.result(operands),
             (Linalg::Order, &[&[1 | 2, n]]) => Some(vec![1, n]),
             (Linalg::Fourier(kind), &[&[parts, n]]) => kind.result([parts, n]).map(Vec::from),
             (Linalg::Convolve(form), &[first, second]) => form.result(first, second),
@@ -191,6 +196,7 @@ impl Linalg {
             Linalg::Lstsq { .. } | Linalg::SparseSolve { .. } => operand == 2,
             Linalg::SolveBanded { .. } => operand == 1,
             Linalg::Eigh | Linalg::Svd | Linalg::Qr | Linalg::Order => false,
+            Linalg::Complex(_) => operand > 0,
             Linalg::Fourier(_) => true,
             Linalg::Convolve(_) => true,
             Linalg::Print(_) => false,
@@ -226,6 +232,7 @@ impl Linalg {
             Linalg::Eigh => eigh_workspace(n, operands.len() == 2),
             Linalg::Svd => qr::singular_workspace(operands[0][0], n),
             Linalg::Qr => qr::workspace(operands[0][0], n),
+            Linalg::Complex(kind) => kind.workspace(operands),
             Linalg::Order => order::workspace(n),
             Linalg::Fourier(_) => 0,
             Linalg::Convolve(form) => form.workspace(operands[0], operands[1]),
@@ -269,6 +276,7 @@ impl Linalg {
             }
             Linalg::Svd => qr::singular_values(cpu, first(), out, workspace),
             Linalg::Qr => qr::factorise(cpu, first(), out, workspace),
+            Linalg::Complex(kind) => kind.evaluate(cpu, args, out, workspace),
             Linalg::Order => order::positions(args, out, workspace),
             Linalg::Fourier(kind) => kind.apply(args.elements(0), out),
             Linalg::Convolve(form) => form.evaluate(whole, args, out, workspace),
@@ -313,6 +321,7 @@ impl Linalg {
             Linalg::Qr => &[22],
             Linalg::Order => &[23],
             Linalg::Fourier(kind) => &[24, kind as usize],
+            Linalg::Complex(kind) => &[25, kind as usize],
             Linalg::Convolve(Convolution {
                 unknown,
                 stride,
@@ -345,6 +354,7 @@ impl Linalg {
             22 => Linalg::Qr,
             23 => Linalg::Order,
             24 => Linalg::Fourier(Fourier::ALL[symbol[1]]),
+            25 => Linalg::Complex(ComplexRoutine::ALL[symbol[1]]),
             10 => {
                 let [_, _, stride, top, left, height, width] = symbol.map(|word| word as u32);
                 let unknown = [Unknown::Output, Unknown::Image, Unknown::Filter][symbol[1]];

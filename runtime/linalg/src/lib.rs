@@ -23,6 +23,7 @@ mod view;
 pub use call::{Layout, Plan, Word, entry_point, evaluate};
 pub use convolve::{Convolution, Unknown};
 pub use descriptor::Linalg;
+pub use factor::complex::ComplexRoutine;
 pub use gradlift_spectral::Fourier;
 pub use matmul::{PRODUCT_SLOTS, Product, ProductKernel, product_kernel, product_slot};
 pub use print::Printed;

@@ -1,6 +1,8 @@
 //! What factorisations, convolutions and contractions compile to, in counts of calls and bytes. Their values are in
-//! the command's `algebra` cases. Sparse operands, which the command has only in part, have their values here.
+//! the command's `algebra` cases. Sparse operands, which the command has only in part, have their values here, and so
+//! have complex matrices of low rank.
 
+mod complex;
 mod convolutions;
 mod factorisations;
 mod products;

@@ -38,7 +38,7 @@ fn a_refusal_names_the_callers_line() {
     let refusals: [(fn() -> Tensor, _, _); 6] = [
         (|| ones([2, 3]).eigh().0, ErrorKind::Shape, line!()),
         (|| ones(3).svd().1, ErrorKind::Shape, line!()),
-        (|| complex(eye(2), 0.0).qr().0, ErrorKind::Type, line!()),
+        (|| eye(2).cast(DType::I64).qr().0, ErrorKind::Type, line!()),
         (|| ones(()).fft(), ErrorKind::Shape, line!()),
         (|| ones(3).sort(1), ErrorKind::Shape, line!()),
         (|| ones(3).quantile(50), ErrorKind::Index, line!()),

@@ -63,7 +63,6 @@ fn transforms_and_loops_that_do_not_fit() {
     refused(|| grad(|_: Tensor| ones(()))(constant(1i64)), Type, "i64");
     refused(|| jvp(|x| x, ones(2), ones(3)), Shape, "f64[3]");
     refused(|| vjp(|x| x, ones(2)).1(ones(3)), Shape, "f64[3]");
-    refused(|| jacfwd(|z: Tensor| z * z)(complex(0, 1)), Type, "complex");
     refused(|| vmap(|x: Tensor, y: Tensor| x + y)(ones(2), ones(3)), Shape, "f64[3]");
     refused(|| cond(one().gt(0), || ones(2), || ones(3)), Shape, "f64[3]");
     refused(|| cond(one().gt(0), || vec![one()], Vec::new), Shape, "structure");

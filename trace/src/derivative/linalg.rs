@@ -3,13 +3,13 @@
 //! Only routines read the factors of [`Linalg::Lu`], so those stand for their matrix, and their tangent is the
 //! matrix's. Every derivative of a solve or a determinant is then made of calls on the same factors.
 
-use gradlift_runtime::linalg::{Convolution, Unknown};
+use gradlift_runtime::linalg::{ComplexRoutine, Convolution, Unknown};
 
 use super::banded::band_product;
 use super::formula::{Known, Tangent};
 use super::masked::Masked;
 use super::transpose::Sweep;
-use crate::graph::{Args, Binary, Builder, Combine, Id, Linalg, Op, Shape, Unary};
+use crate::graph::{Args, Binary, Builder, Combine, Elem, Id, Linalg, Op, Shape, Unary};
 
 /// The most rows for which cofactors are written out as minors, each of at most two products.
 const MAX_MINORS: usize = 3;
@@ -31,8 +31,10 @@ pub(super) fn tangent<'a>(kind: Linalg, args: &[Pair<'a>], y: Known<'a>) -> Tang
             let inverse = call(Linalg::Solve { transposed: false }, &[a, identity(a)]);
             (of_matrix(da) * inverse.transposed()).sum(matrix)
         }
-        Linalg::Cofactor => {
-            let further = apply(kind, &[&known[..], &[y]].concat(), args.len(), of_matrix(da));
+        Linalg::Complex(ComplexRoutine::Det) => complex_det(a, da),
+        Linalg::Cofactor | Linalg::Complex(ComplexRoutine::Cofactor) => {
+            let da = if kind == Linalg::Cofactor { of_matrix(da) } else { da };
+            let further = apply(kind, &[&known[..], &[y]].concat(), args.len(), da);
             (1..args.len()).fold(further, |sum, k| sum + apply(kind, &known, k, args[k].1))
         }
         Linalg::SolveTriangular { lower, transposed } => {
@@ -56,6 +58,9 @@ pub(super) fn tangent<'a>(kind: Linalg, args: &[Pair<'a>], y: Known<'a>) -> Tang
         Linalg::Lstsq { transposed } => least_squares(transposed, args, y),
         // These run only inside a call, whose rule is in `decompositions`.
         Linalg::Eigh | Linalg::Svd | Linalg::Qr => unreachable!("{kind:?} is differentiated as a builtin"),
+        Linalg::Complex(ComplexRoutine::Qr | ComplexRoutine::Svd) => {
+            unreachable!("{kind:?} has a custom rule")
+        }
         Linalg::Order => da.absent(),
         Linalg::Fourier(_) => again(da),
         Linalg::Convolve(_) => apply(kind, &known, 0, da) + again(db),
@@ -80,7 +85,7 @@ fn transposed(kind: Linalg, operand: usize, shape: &[usize]) -> (Linalg, usize) 
         Linalg::SolveBanded { below, transposed } => Linalg::SolveBanded { below, transposed: !transposed },
         Linalg::Fourier(kind) => Linalg::Fourier(kind.transposed(shape[shape.len() - 1])),
         // Mixed derivatives of the determinant are symmetric.
-        Linalg::Cofactor => kind,
+        Linalg::Cofactor | Linalg::Complex(ComplexRoutine::Cofactor) => kind,
         Linalg::Lu
         | Linalg::Det
         | Linalg::LogDet
@@ -88,6 +93,7 @@ fn transposed(kind: Linalg, operand: usize, shape: &[usize]) -> (Linalg, usize) 
         | Linalg::Eigh
         | Linalg::Svd
         | Linalg::Qr
+        | Linalg::Complex(ComplexRoutine::Det | ComplexRoutine::Qr | ComplexRoutine::Svd)
         | Linalg::Order
         | Linalg::Orthogonal { .. }
         | Linalg::Print(_) => {
@@ -191,6 +197,23 @@ fn cofactors(lu: Known<'_>) -> Known<'_> {
         Some(a) if b.shape(a).last() <= Some(&MAX_MINORS) => by_minors(b, a),
         _ => b.linalg(Linalg::Cofactor, &[lu]),
     })
+}
+
+/// The tangent of both parts of a complex determinant. The gradient of the imaginary part is `i` times that of the real one.
+fn complex_det<'a>(a: Known<'a>, da: Tangent<'a>) -> Tangent<'a> {
+    let (shape, gradient) = (a.shape(), call(Linalg::Complex(ComplexRoutine::Cofactor), &[a]));
+    let (rows, n) = (shape.len() - 2, shape[shape.len() - 2]);
+    let [re, im] = [0, n].map(|start| gradient.with(|b, all| b.narrow(all, rows + 1, start, n)));
+    let turned = (-im).with(|b, first| b.concat(&[first, re.id], rows + 1));
+    let matrix = [rows, rows + 1].into_iter().collect();
+    let [re, im] = [gradient, turned].map(|gradient| (da * gradient).sum(matrix));
+    let pair = [&shape[..rows], &[1, 2]].concat();
+    let is_imaginary = a.with(|b, _| {
+        let places = b.iota(2);
+        let places = b.cast(places, Elem::Bool);
+        b.broadcast(places, &pair)
+    });
+    im.stretched(is_imaginary).or(is_imaginary, re.stretched(is_imaginary))
 }
 
 /// Cofactors as plain arithmetic, whose derivatives of every order are plain arithmetic too.

@@ -156,6 +156,22 @@ impl Tensor {
         select(size.eq(0.0), self / size, self * lift * unit.conj() / (size * lift) / norm)
     }
 
+    pub(super) fn complex_sign(self) -> Tensor {
+        let value = |z: Tensor| {
+            let size = z.rough_size();
+            // One infinite part gives the direction, and two give none.
+            let is_lost = z.real().is_infinite() & z.imag().is_infinite();
+            let unit = z.by_parts(|part| select(part.is_infinite() & !is_lost, part.sign_bit(), part / size));
+            select(size.eq(0.0), 0.0, unit.by_parts(|part| part / unit.abs()))
+        };
+        // The derivative of the formula would cancel near an axis.
+        let rule = |z: Tensor, sign: Tensor, dz: Tensor| {
+            let turn = (dz * sign.conj()).imag() / z.abs();
+            select(z.eq(0.0), 0.0, complex(-sign.imag() * turn, sign.real() * turn))
+        };
+        apply::custom_jvp_with_result(value, rule, self)
+    }
+
     pub(super) fn complex_exp(self) -> Tensor {
         // The derivative of the formula would pass through the magnitude, which can overflow.
         apply::custom_jvp(Tensor::exp_of_parts, |z, dz| dz * z.exp_of_parts(), self)

@@ -1,16 +1,15 @@
 //! The determinant, Cholesky factor and triangular solves of complex matrices, computed in `f64`.
 //!
 //! With each entry written as the real block `[[re, -im], [im, re]]`, a triangle with a real diagonal is a real triangle,
-//! so the real routines serve. A real determinant has lost the phase, so that one is an elimination of its own.
+//! so the real routines serve. A real determinant has lost the phase, so that one has a routine of its own.
 
 use gradlift_runtime::DType;
+use gradlift_runtime::linalg::ComplexRoutine;
 
-use super::make::{iota, on_diagonal};
+use super::linalg::routine;
+use super::make::on_diagonal;
 use super::{Index, Tensor, complex, concat, select, stack};
-use crate::transform::repeat_checkpointed;
-
-/// The most rows of a determinant that is written out.
-const WRITTEN_OUT: usize = 3;
+use crate::graph::Linalg;
 
 /// Two tensors of one shape, with their rows (`axis` -2) or columns (-1) taken in turns.
 fn interleaved(first: Tensor, second: Tensor, axis: i64) -> Tensor {
@@ -52,41 +51,30 @@ pub(super) fn substitute(
     concat([every_other(x, 0, -2), every_other(x, 1, -2)], -2)
 }
 
-/// Elimination with complete pivoting, until the rest can be written out. So nothing is divided by zero unless the rank
-/// is short by four, and then the derivatives up to the third are rightly zero.
+/// A routine on the rows of a complex matrix of `f64`.
+pub(super) fn routine_on_rows(kind: ComplexRoutine, a: Tensor) -> Tensor {
+    routine(Linalg::Complex(kind), [concat([a.real(), a.imag()], -1)])
+}
+
+/// The complex matrix whose rows such a routine gave.
+pub(super) fn from_rows(parts: Tensor) -> Tensor {
+    let n = parts.dim(-1) / 2;
+    complex(parts.take(..n, -1), parts.take(n.., -1))
+}
+
+/// Up to three rows are written out, so that they fuse with what is around them.
 pub(super) fn det(a: Tensor) -> Tensor {
-    let (n, wide) = (a.dim(-1), a.cast(DType::C128));
-    let one = wide.sum_keepdims([-2, -1]).ones_like();
-    let (product, rest) = match n.saturating_sub(WRITTEN_OUT) {
-        0 => (one, wide),
-        steps => repeat_checkpointed(steps, eliminate, (one, wide)),
-    };
-    let entry = |row: usize, column: usize| rest.take(row..=row, -2).take(column..=column, -1);
+    let wide = a.cast(DType::C128);
+    let entry = |row: usize, column: usize| wide.take(row..=row, -2).take(column..=column, -1);
     let minor = |row, left, right| {
         entry(row, left) * entry(row + 1, right) - entry(row, right) * entry(row + 1, left)
     };
-    let last = match n {
-        0 => one,
+    let det = match a.dim(-1) {
+        0 => wide.sum_keepdims([-2, -1]).ones_like(),
         1 => entry(0, 0),
         2 => minor(0, 0, 1),
-        _ => entry(0, 0) * minor(1, 1, 2) - entry(0, 1) * minor(1, 0, 2) + entry(0, 2) * minor(1, 0, 1),
+        3 => entry(0, 0) * minor(1, 1, 2) - entry(0, 1) * minor(1, 0, 2) + entry(0, 2) * minor(1, 0, 1),
+        _ => from_rows(routine_on_rows(ComplexRoutine::Det, wide)),
     };
-    (if n > WRITTEN_OUT { product * last } else { last }).squeeze([-2, -1]).cast(a.dtype())
-}
-
-/// One step. What is left of the matrix closes up in its top left corner, with zeros around it.
-fn eliminate((product, a): (Tensor, Tensor)) -> (Tensor, Tensor) {
-    let (n, size) = (a.dim(-1), a.rough_size());
-    let (rows, columns) = (iota(n).unsqueeze(1), iota(n));
-    let row = size.max_axis(-1).argmax_axis(-1).unsqueeze(-1).unsqueeze(-1);
-    let across = select(rows.eq(row), a, 0).sum_keepdims(-2);
-    let column = across.rough_size().argmax_axis(-1).unsqueeze(-1);
-    let [down, pivot] = [a, across].map(|x| select(columns.eq(column), x, 0).sum_keepdims(-1));
-    let rest = a - down / select(pivot.eq(0), 1, pivot) * across;
-    let without = |x: Tensor, is_before: Tensor, axis: i64| {
-        let next = concat([x.take(1.., axis), x.take(..1, axis).zeros_like()], axis);
-        select(is_before, x, next)
-    };
-    let signed = select(((row + column) & 1).eq(0), pivot, -pivot);
-    (product * signed, without(without(rest, rows.lt(row), -2), columns.lt(column), -1))
+    det.squeeze([-2, -1]).cast(a.dtype())
 }

@@ -158,10 +158,13 @@ impl Tensor {
         self.unary("abs", Domain::RealNumbers, Unary::Abs)
     }
 
-    /// -1, 0 or 1.
+    /// -1, 0 or 1. Of a complex number it is `z / |z|`, and 0 with slope 0 at 0.
     #[track_caller]
     pub fn sign(self) -> Tensor {
         compose(|| {
+            if self.is_complex() {
+                return Ok(self.complex_sign());
+            }
             self.checked("sign", Domain::RealNumbers)?;
             Ok(select(self.gt(0), 1, select(self.lt(0), -1, self.stop_gradient())))
         })

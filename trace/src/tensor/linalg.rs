@@ -125,8 +125,7 @@ impl Tensor {
         })
     }
 
-    /// The determinant. Its derivatives are right at singular matrices too: of every order for a real matrix, and up to
-    /// the third for a complex one.
+    /// The determinant. Its derivatives of every order are right at singular matrices too.
     #[track_caller]
     pub fn det(self) -> Tensor {
         compose(|| {

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod banded;
 mod complex;
+mod complex_decompositions;
 mod complex_factors;
 mod decompositions;
 mod dims;

@@ -2,13 +2,13 @@
 //!
 //! They are worked out between the real parts of the argument and of the result, which are then put together.
 
-use gradlift_runtime::Result;
+use gradlift_runtime::{DType, Result};
 
 use super::batch::vmap;
 use super::differentiate::{Reverse, differentiable, jvp, real_parts};
 use crate::graph::{Elem, Shape};
-use crate::record::{Pin, TensorType, check_size, compose, op, pinned, refuse, reported};
-use crate::tensor::{Tensor, complex, zeros};
+use crate::record::{Pin, TensorType, check_size, compose, constant, op, pinned, reported};
+use crate::tensor::{Tensor, complex, select, zeros};
 use crate::tree::{Tree, copied, filled};
 
 /// For each of `parts`, its columns of the identity of them all, with a first axis that goes over the rows.
@@ -35,26 +35,45 @@ fn joined(like: &[Tensor], parts: Vec<Tensor>) -> Vec<Tensor> {
 /// Cuts the first axis of `rows`, which goes over the basis of `seeded`, into a block for each of those leaves.
 fn blocks(rows: Tensor, seeded: &[Tensor], seeded_last: bool) -> Vec<Tensor> {
     let mut end = 0;
-    let mut block = |seeded: Tensor| {
-        let (own, other) = (seeded.ty()?, rows.ty()?);
-        end += own.count();
-        let block = rows.narrow(0, end - own.count(), own.count());
+    let mut whole = |leaf: Tensor| {
+        let (own, other) = (leaf.ty()?, rows.ty()?);
+        let mut part = || {
+            end += own.count();
+            rows.narrow(0, end - own.count(), own.count())
+        };
+        let block = match (leaf.is_complex(), rows.is_complex()) {
+            (false, _) => part(),
+            (true, false) => complex(part(), part()),
+            (true, true) => holomorphic([part(), part()], seeded_last),
+        };
         let (own, other) = (&own.shape[..], &other.shape[1..]);
         let shape: Shape = if seeded_last { [other, own] } else { [own, other] }.concat().into();
         Ok(block.move_axis(0, if seeded_last { other.len() } else { 0 }).reshaped(&shape))
     };
-    let whole = |&leaf: &Tensor| {
-        compose(|| match (leaf.is_complex(), rows.is_complex()) {
-            (false, _) => block(leaf),
-            (true, false) => Ok(complex(block(leaf)?, block(leaf)?)),
-            (true, true) => refuse!(
-                Type,
-                "a complex function of a complex argument has no one Jacobian: take that of its real and \
-                 imaginary parts, or use jvp"
-            ),
-        })
+    seeded.iter().map(|&leaf| compose(|| whole(leaf))).collect()
+}
+
+/// The derivatives of a complex function by the real part of a complex argument, from the rows of the seeds' two parts.
+///
+/// In either mode, the Cauchy-Riemann equations say that the second rows are `i` times the first. The run fails unless they
+/// hold to two thirds of the digits of the largest entry in that row, and of the largest in that column.
+fn holomorphic([first, second]: [Tensor; 2], is_forward: bool) -> Tensor {
+    let [block, other] = match is_forward {
+        true => [first, second],
+        false => [Tensor::real, Tensor::imag].map(|part| complex(part(first), part(second))),
     };
-    seeded.iter().map(whole).collect()
+    if block.size() == 0 {
+        return block;
+    }
+    let [first, second] = [first, second].map(|rows| rows.stop_gradient().reshape([rows.dim(0) as i64, -1]));
+    let defect = (second.real() + first.imag()).abs() + (second.imag() - first.real()).abs();
+    let sizes = select(first.is_finite(), first.abs(), 0);
+    let epsilon = if block.dtype() == DType::C64 { f32::EPSILON.into() } else { f64::EPSILON };
+    let allowed = epsilon.powf(2.0 / 3.0) * sizes.max_keepdims(0).minimum(sizes.max_keepdims(1));
+    let advice = "this complex function is not holomorphic here, so it has no one Jacobian: take that of its real \
+                  and imaginary parts, or use jvp";
+    // As a choice between both, the check stays where only a derivative of the Jacobian is used.
+    select(constant(true).require(!defect.gt(allowed), advice), block, other)
 }
 
 /// The tree of the result whose leaves are trees of the argument, from the block of each pair of leaves.
@@ -67,6 +86,8 @@ fn nested<X: Tree, Y: Tree>(y: &Y, x: &X, block: impl Fn(usize, usize) -> Option
 }
 
 /// The Jacobian of `f` at `x` in forward mode, which costs one pass for each element of `x`.
+///
+/// That of a complex function of a complex argument is `f'(z)`. The run fails if `f` is not holomorphic there.
 #[track_caller]
 pub fn jacfwd<X: Tree, Y: Tree>(f: impl FnOnce(X) -> Y, x: X) -> Y::With<X> {
     pinned(|outside| {

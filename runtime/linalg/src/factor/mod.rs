@@ -4,6 +4,7 @@
 
 pub(crate) mod cholesky;
 pub(crate) mod cofactor;
+pub(crate) mod complex;
 mod determinant;
 mod householder;
 mod jets;

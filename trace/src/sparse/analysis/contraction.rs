@@ -176,6 +176,7 @@ pub(super) fn routine(sets: &mut Sets, operation: Operation<'_>, kind: Linalg, a
         | Linalg::Eigh
         | Linalg::Svd
         | Linalg::Qr
+        | Linalg::Complex(_)
         | Linalg::Order
         | Linalg::Fourier(_)
         | Linalg::Orthogonal { .. }
