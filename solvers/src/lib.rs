@@ -19,7 +19,7 @@ mod api {
     pub use gradlift_runtime::{DType, Error, ErrorKind, Result};
     pub use gradlift_trace::record::{at_caller, constant, fail, failure};
     pub use gradlift_trace::sparse::Sparse;
-    pub use gradlift_trace::tensor::{Operand, Tensor, arange, complex, concat, eye, select};
+    pub use gradlift_trace::tensor::{Operand, Tensor, arange, complex, concat, eye, full, select};
     pub use gradlift_trace::transform::{
         Traced, apply, cond, jvp, scan, try_while_loop, while_loop, with_captures,
     };

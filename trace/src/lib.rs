@@ -16,6 +16,7 @@ pub mod precompute;
 pub mod restructure;
 mod simplify;
 pub mod sparse;
+mod switches;
 mod touch;
 
 pub use optimise::optimise;

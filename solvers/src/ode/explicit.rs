@@ -42,7 +42,12 @@ pub fn step(f: Slope<'_>, memory: &[Tensor], t: Tensor, end: Tensor) -> Step {
         slopes.push(f(y, if part == 1.0 { end } else { t + part * h }));
     }
     let dense = vec![t, h, memory[0], memory[1], weighted(&BEND, &slopes)];
-    Step { memory: vec![y, slopes[6]], error: h * weighted(&ERROR, &slopes), dense }
+    Step {
+        memory: vec![y, slopes[6]],
+        rough: memory[0] + h * memory[1],
+        error: h * weighted(&ERROR, &slopes),
+        dense,
+    }
 }
 
 /// What stands for [`Step::dense`] before the first step.

@@ -2,7 +2,9 @@
 //!
 //! So reverse mode keeps the state at each time, and the steps of only one interval at once.
 
+use super::events::{Events, Search, Switched};
 use super::probe::{Jets, Probe};
+use super::saltation::{Crossing, variation};
 use super::{OdeOptions, Step, explicit, stiff};
 use crate::api::{
     DType, Operand, Tensor, Tree, apply, cond, constant, scan, select, try_while_loop, while_loop,
@@ -17,7 +19,7 @@ const FACTORS: [f64; 2] = [0.2, 8.0];
 /// A step grows by up to this factor to end at a time that must be met, so that no sliver is left.
 const STRETCH: f64 = 1.01;
 /// The units of rounding by which a time or a state is uncertain.
-const NOISE: f64 = 16.0;
+pub const NOISE: f64 = 16.0;
 /// Where a probe is not finite, its neighbours' error may be unknown. Then a step is at most this part of the whole span.
 const BLIND_STEP: f64 = 1e-3;
 /// Reverse mode computes the stages of a larger state again, in place of reserving memory for them.
@@ -27,14 +29,19 @@ const MOST_RESERVED: usize = 1 << 24;
 
 /// The time, and the last accepted step's [memory](Step::memory) and [dense output](Step::dense).
 type Solution = (Tensor, Vec<Tensor>, Vec<Tensor>);
-/// The size of the next step, the number of steps so far, whether there can be another, and the probes of the memory.
-type Control = (Tensor, Tensor, Tensor, Jets);
-/// A step from its memory, its two times and the captured tensors, to the next memory, its error and its dense output.
+/// The size of the next step, the number of steps so far, whether there can be another, the probes of the memory, and
+/// the search for a moment.
+type Control = (Tensor, Tensor, Tensor, Jets, Search);
+/// A step from its memory, its two times and the captured tensors, to the next memory and its error, and to its dense
+/// output and [rough state](Step::rough).
 type Stepper<'a> = &'a dyn Fn(&[Tensor], [Tensor; 2], &[Tensor]) -> [Vec<Tensor>; 2];
 
 pub struct Problem<'a> {
     /// The slope at a state and a time, given the captured tensors.
     pub system: &'a dyn Fn(Tensor, Tensor, &[Tensor]) -> Tensor,
+    /// The same with its switches, and which of those are [kinks](Events::kinks).
+    pub switched: Switched<'a>,
+    pub kinks: Vec<bool>,
     pub captured: &'a [Tensor],
     pub options: OdeOptions,
     pub epsilon: f64,
@@ -44,19 +51,16 @@ impl Problem<'_> {
     /// The states at all the times but the first, as rows.
     pub fn states(&self, y0: Tensor, times: Tensor) -> Tensor {
         let (is_stiff, t0, last) = (self.options.stiff, times.at(0), times.at(-1));
-        let start = |y: Tensor, t: Tensor, p: &[Tensor]| match is_stiff {
-            true => vec![y],
-            false => explicit::start(&|y, t| (self.system)(y, t, p), y, t),
-        };
-        let (memory, probe) = (start(y0, t0, self.captured), Probe::new(y0, times, self.captured));
-        let jets = probe.through(|y, p| start(y[0], t0.stop_gradient(), p), &[y0], probe.first.clone());
-        let jets = jets.map_leaves(|jet| select(jet.is_finite(), jet, 0.0));
+        let probe = Probe::new(y0, times, self.captured);
+        let (memory, jets) = self.start(y0, t0, probe.first.clone(), &probe);
 
         // The step is traced once, for the solution and the probes.
         let method = if is_stiff { stiff::step } else { explicit::step };
         let step = |(memory, [t, end], p): (Vec<Tensor>, [Tensor; 2], Vec<Tensor>)| {
-            let Step { mut memory, error, dense } = method(&|y, t| (self.system)(y, t, &p), &memory, t, end);
+            let Step { mut memory, rough, error, mut dense } =
+                method(&|y, t| (self.system)(y, t, &p), &memory, t, end);
             memory.push(error);
+            dense.push(rough.stop_gradient());
             [memory, dense]
         };
         let (step, none) = with_captures(step, &(memory.clone(), [t0; 2], self.captured.to_vec()));
@@ -64,10 +68,15 @@ impl Problem<'_> {
             |memory: &[Tensor], span, p: &[Tensor]| step.call((memory.to_vec(), span, p.to_vec()), &none);
 
         let dense = if is_stiff { Vec::new() } else { explicit::unstepped(&memory, t0) };
-        let control =
-            (self.first_size(y0, t0, last), constant(0i64), constant(self.options.max_steps > 0), jets);
+        let control = (
+            self.first_size(y0, t0, last),
+            constant(0i64),
+            constant(self.options.max_steps > 0),
+            jets,
+            [t0.zeros_like(); 2],
+        );
         let interval = |state: (Solution, Control), time: Tensor| {
-            let goes_on = |((t, ..), (_, _, is_alive, _)): (Solution, Control)| is_alive & t.lt(time);
+            let goes_on = |((t, ..), (_, _, is_alive, ..)): (Solution, Control)| is_alive & t.lt(time);
             // The stiff method has no dense output, so it meets each time.
             let attempt =
                 |state| self.attempt(state, if is_stiff { time } else { last }, last - t0, &step, &probe);
@@ -94,6 +103,16 @@ impl Problem<'_> {
         let (states, are_reached) = scan(interval, ((t0, memory, dense), control), times.take(1.., 0)).1;
         // A factor that is NaN at every order of derivative, by the state or by the time.
         states * select(are_reached, 1.0, (times.take(1.., 0) + f64::NAN).exp()).unsqueeze(1)
+    }
+
+    /// The memory of a method that starts at this state, and its probes from those of the state.
+    fn start(&self, y: Tensor, t: Tensor, jets: Jets, probe: &Probe) -> (Vec<Tensor>, Jets) {
+        let memory = |y: Tensor, t: Tensor, p: &[Tensor]| match self.options.stiff {
+            true => vec![y],
+            false => explicit::start(&|y, t| (self.system)(y, t, p), y, t),
+        };
+        let jets = probe.through(|y, p| memory(y[0], t.stop_gradient(), p), &[y], jets);
+        (memory(y, t, self.captured), jets.map_leaves(|jet| select(jet.is_finite(), jet, 0.0)))
     }
 
     /// A step in which the state changes by a hundredth, or a small part of the whole span where that says nothing.
@@ -174,13 +193,25 @@ impl Problem<'_> {
         step: Stepper<'_>,
         probe: &Probe,
     ) -> (Solution, Control) {
-        let ((t, memory, _), (size, steps, _, jets)) = (&solution, control);
-        let is_cut = (*t + STRETCH * size).ge(limit);
+        let ((t, memory, _), (size, steps, _, jets, search)) = (&solution, control);
+        let events = (!self.kinks.is_empty()).then(|| Events {
+            system: self.switched,
+            kinks: &self.kinks,
+            captured: self.captured,
+            probe,
+            rtol: self.options.rtol,
+            epsilon: self.epsilon,
+        });
+        let stretched = STRETCH * size;
+        let reach =
+            events.as_ref().map_or(stretched, |events| select(events.is_searching(search), size, stretched));
+        let is_cut = (*t + reach).ge(limit);
         let span = [*t, select(is_cut, limit, *t + size)];
         let once = |(memory, span, p): (Vec<Tensor>, _, Vec<Tensor>)| step(&memory, span, &p);
         let given = (memory.clone(), span, self.captured.to_vec());
-        let [mut next, dense] =
+        let [mut next, mut dense] =
             if memory[0].size() > SMALL_STATE { apply::checkpoint(once, given) } else { once(given) };
+        let rough = dense.pop().expect("a step's rough state comes last");
 
         let [from, to] = span.map(Tensor::stop_gradient);
         let mut next_jets =
@@ -191,18 +222,33 @@ impl Problem<'_> {
         let probes = [0, 1].map(|k| measured(&jets[k], &mut next_jets[k]));
         let excess =
             self.excess(measured(memory, &mut next), probes, [from, to, whole.stop_gradient()], probe);
-        let is_accepted = excess.le(1);
+        let mut is_accepted = excess.le(1);
 
         let factor =
             (SAFETY * (excess.log() * (-0.5 / self.error_order())).exp()).clamp(FACTORS[0], FACTORS[1]);
         let proposed = (to - from) * select(factor.is_nan(), FACTORS[0], factor);
-        let size = select(is_accepted & is_cut, proposed.maximum(size), proposed);
+        let (planned, mut search) = (size, search);
+        let mut size = select(is_accepted & is_cut, proposed.maximum(size), proposed);
+        if let Some(events) = &events {
+            let ends = [[memory[0].stop_gradient(), from], [next[0].stop_gradient(), to]];
+            let allowed = self.allowed(ends[0][0].abs(), 1.0);
+            let verdict = events.judge(ends, rough, allowed, search, [planned, size], is_accepted);
+            (is_accepted, size, search) = (verdict.is_accepted, verdict.size, verdict.search);
+            let cross = || {
+                let crossing =
+                    Crossing { events, start: [memory[0], *t], end: [verdict.end, to], allowed, usual: size };
+                let [shift, kick] = crossing.gains(jets[0][0]);
+                let jets = [vec![next_jets[0][0] + kick], vec![next_jets[1][0]]];
+                self.start(verdict.end + variation(next[0]) + shift, span[1], jets, probe)
+            };
+            (next, next_jets) = cond(verdict.crosses, cross, || (next.clone(), next_jets.clone()));
+        }
         let now = select(is_accepted, to, from);
         // A step must move the time by several units of rounding, or a smaller one could round to the same.
         let is_alive = (steps + 1).lt(self.options.max_steps) & (now + 0.125 * size).gt(now);
         let jets = next_jets.zip_leaves(&jets, |new, old| select(is_accepted & new.is_finite(), new, old));
         // Unlike a select, a branch keeps the NaNs of a rejected step out of derivatives through products and solves.
         let solution = cond(is_accepted, || (span[1], next, dense), || solution.clone());
-        (solution, (size, steps + 1, is_alive, jets))
+        (solution, (size, steps + 1, is_alive, jets, search))
     }
 }

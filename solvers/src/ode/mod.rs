@@ -2,10 +2,13 @@
 //!
 //! A method (`explicit` or `stiff`) takes one step and estimates its error. `march` chooses the steps, which are not
 //! differentiated, so a derivative is that of the steps taken. `probe` makes the tolerances hold for those too.
+//! `events` finds the jumps of the slope whose moments move, and `saltation` adds what the steps' derivative lacks there.
 
+mod events;
 mod explicit;
 mod march;
 mod probe;
+mod saltation;
 mod stiff;
 
 use crate::api::{Error, ErrorKind, Result, Tensor, Tree, at_caller, concat, constant, with_captures};
@@ -70,7 +73,8 @@ impl OdeOptions {
 /// The method is that of Dormand and Prince, of order 5 with dense output, or for a [stiff](OdeOptions::stiff) problem
 /// Hairer and Wanner's Rosenbrock method of order 4. It differentiates in both modes by `y0`, the times and the tensors
 /// that `slope` captures. The tolerances hold for first and second derivatives too, so a solve that is differentiated
-/// may take other steps than one that is not. For that, `slope` must have derivatives in forward mode.
+/// may take other steps than one that is not. For that, `slope` must have derivatives in forward mode. It may jump, and
+/// first and second derivatives count how the moment of a jump moves.
 #[track_caller]
 pub fn odeint<Y: Tree>(slope: impl FnOnce(Y, Tensor) -> Y, y0: Y, times: Tensor, options: OdeOptions) -> Y {
     let checked = at_caller(|| reported(check(times, options).and_then(|()| Layout::of(&y0, "the state"))));
@@ -92,9 +96,19 @@ pub fn odeint<Y: Tree>(slope: impl FnOnce(Y, Tensor) -> Y, y0: Y, times: Tensor,
         let system = |y: Tensor, t: Tensor, captured: &[Tensor]| {
             layout.pack(&slope.call((layout.unpack(y), t), captured))
         };
+        let switched = |[y, t]: [Tensor; 2], captured: &[Tensor], held: Tensor| {
+            let (slope, [sides, levels]) = slope.call_switched((layout.unpack(y), t), captured, held);
+            [layout.pack(&slope), sides, levels.cast(dtype)]
+        };
         let options = options.rtol(options.rtol.max(4.0 * layout.epsilon()));
-        let problem =
-            march::Problem { system: &system, captured: &captured, options, epsilon: layout.epsilon() };
+        let problem = march::Problem {
+            system: &system,
+            switched: &switched,
+            kinks: slope.kinks(),
+            captured: &captured,
+            options,
+            epsilon: layout.epsilon(),
+        };
         layout.unpack(concat([first.unsqueeze(0), problem.states(first, times)], 0))
     })
 }
@@ -122,6 +136,8 @@ fn check(times: Tensor, OdeOptions { rtol, atol, .. }: OdeOptions) -> Result<()>
 struct Step {
     /// The state, and whatever else the next step starts from.
     memory: Vec<Tensor>,
+    /// The state to first order, from the slope at the start alone.
+    rough: Tensor,
     /// An estimate of the state's error.
     error: Tensor,
     /// What interpolation within the step needs besides.

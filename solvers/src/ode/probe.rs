@@ -29,6 +29,8 @@ pub struct Probe {
     pub orders: [Tensor; 2],
     /// The same for derivatives by the times.
     pub by_time: [Tensor; 2],
+    /// Whether more than two are taken.
+    pub beyond: Tensor,
     /// The tensors that the slope captures.
     captured: Vec<Tensor>,
     /// For each, whether it is differentiated by, unless it cannot be.
@@ -46,13 +48,14 @@ impl Probe {
     pub fn new(y0: Tensor, times: Tensor, captured: &[Tensor]) -> Probe {
         let is_float = |x: &&Tensor| x.dtype().is_float();
         let order =
-            derivatives(&Vec::from_iter(captured.iter().filter(is_float).copied().chain([y0, times])), 2);
+            derivatives(&Vec::from_iter(captured.iter().filter(is_float).copied().chain([y0, times])), 3);
         let time_order = derivatives(&[times], 2);
         let moves = |&x: &Tensor| derivatives(&[x], 1).ge(1);
         let first = select(moves(&y0), direction(y0.stop_gradient(), 0), 0.0);
         Probe {
             orders: [1, 2].map(|count| order.ge(count)),
             by_time: [1, 2].map(|count| time_order.ge(count)),
+            beyond: order.gt(2),
             captured: stopped(captured),
             moves: captured.iter().map(|x| Some(x).filter(is_float).map(moves)).collect(),
             first: [vec![first], vec![first.zeros_like()]],

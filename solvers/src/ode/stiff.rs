@@ -74,5 +74,10 @@ pub fn step(f: Slope<'_>, memory: &[Tensor], t: Tensor, end: Tensor) -> Step {
             + rate * weighted(stage.side, &stages);
         stages.push(matrix.solve(if stage.drift == 0.0 { side } else { side + stage.drift * drift }));
     }
-    Step { memory: vec![y + stages[5]], error: stages[5], dense: Vec::new() }
+    Step {
+        memory: vec![y + stages[5]],
+        rough: first + stages[0] / GAMMA,
+        error: stages[5],
+        dense: Vec::new(),
+    }
 }

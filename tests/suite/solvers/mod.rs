@@ -3,6 +3,7 @@
 mod banded;
 mod building_blocks;
 mod equations;
+mod jumps;
 mod roots;
 
 use gradlift::prelude::*;

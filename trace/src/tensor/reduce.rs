@@ -90,13 +90,13 @@ impl Tensor {
     #[track_caller]
     fn place_of(self, name: &str, reduction: Reduction, axis: impl Int) -> Tensor {
         compose(|| {
-            let (ty, x) = (self.ty()?, self.stop_gradient());
+            let ty = self.ty()?;
             let axis = axis_of(axis, &ty)?;
-            let wanted = extreme(x, &ty, Axes(1 << axis), name, reduction)?;
+            let wanted = extreme(self, &ty, Axes(1 << axis), name, reduction)?;
             let mut along = vec![1; ty.rank()];
             along[axis] = ty.shape[axis];
             let positions = iota(ty.shape[axis]).reshaped(&along);
-            Ok(select(x.eq(wanted) | x.is_nan(), positions, ty.shape[axis]).min_axis(axis))
+            Ok(select(self.eq(wanted) | self.is_nan(), positions, ty.shape[axis]).min_axis(axis))
         })
     }
 

@@ -57,14 +57,13 @@ impl Tensor {
     #[track_caller]
     pub fn round(self) -> Tensor {
         compose(|| {
-            // From this size on, floats are whole, so adding it rounds.
-            let whole = match self.checked("round", Domain::RealNumbers)?.dtype {
-                DType::I64 => return Ok(self),
-                DType::F32 => f64::from(f32::EPSILON).recip(),
-                _ => f64::EPSILON.recip(),
-            };
-            let size = self.stop_gradient().abs();
-            Ok(select(size.lt(whole), size + whole - whole, size) * self.sign_bit())
+            if self.checked("round", Domain::RealNumbers)?.dtype == DType::I64 {
+                return Ok(self);
+            }
+            // It decides by comparisons, so that `odeint` can tell where it jumps.
+            let (size, low) = (self.abs(), self.abs().floor());
+            let (rest, is_odd) = (size - low, (0.5 * low).floor().ne(0.5 * low));
+            Ok(select(rest.gt(0.5) | (rest.ge(0.5) & is_odd), low + 1.0, low) * self.sign_bit())
         })
     }
 }

@@ -87,15 +87,15 @@ impl Tensor {
     }
 
     fn order_of_rows(self) -> Tensor {
-        let (x, n) = (self.stop_gradient(), self.dim(-1));
+        let n = self.dim(-1);
         if n < 2 || self.size() == 0 {
             return zeros(self.shape()).cast(DType::I64);
         }
-        let keys = if x.dtype() == DType::I64 {
-            let high = x / (1i64 << 32);
-            stack([high, x - high * (1i64 << 32)], -2)
+        let keys = if self.dtype() == DType::I64 {
+            let high = self / (1i64 << 32);
+            stack([high, self - high * (1i64 << 32)], -2)
         } else {
-            x.unsqueeze(-2)
+            self.unsqueeze(-2)
         };
         let order = routine(Linalg::Order, [keys.cast(DType::F64)]).squeeze(-2).cast(DType::I64);
         // The bounds show that no read needs a check. A result that no step of a loop wrote may hold anything.

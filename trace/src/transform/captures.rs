@@ -3,11 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use gradlift_runtime::Result;
+use gradlift_runtime::{DType, Result};
 
 use super::{check_alike, types_of};
-use crate::graph::Graph;
+use crate::graph::{Builder, Graph, Id};
 use crate::record::{TensorType, Trace, body, build, inputs_like, pinned, refuse, results};
+use crate::switches;
 use crate::tensor::Tensor;
 use crate::tree::{Tree, copied};
 
@@ -61,16 +62,51 @@ impl<X: Tree, Y: Tree> Traced<X, Y> {
     /// that it was traced with.
     #[track_caller]
     pub fn call(&self, x: X, captures: &[Tensor]) -> Y {
+        pinned(|_| self.copy(x, captures, &self.patterns.1, |b, graph, args| b.inline(graph, args), None))
+    }
+
+    /// For each *switch* of the function, whether it is known to be continuous there, as at that of `relu` or `abs`.
+    ///
+    /// A switch is an element of an operation that may jump or bend as the argument or a captured tensor varies: a
+    /// comparison, `floor`, `%`, `maximum`, a sort and the like. Those in a function with a custom rule do not count. Of a
+    /// `while_loop`, the steps from the 256th on share one set, whose sides are not whole and whose levels are NaN.
+    pub fn kinks(&self) -> Vec<bool> {
+        self.function.as_ref().map_or_else(Vec::new, |function| switches::kinks(&function.graph))
+    }
+
+    /// As [`call`](Traced::call), and two vectors of `f64` with an element for each [switch](Traced::kinks).
+    ///
+    /// The first has its side, a whole number. The second has its level, which is smooth and is zero where the side
+    /// changes. Both are NaN if it does not run. A switch stays on the side that `held` has for it, unless that is NaN.
+    #[track_caller]
+    pub fn call_switched(&self, x: X, captures: &[Tensor], held: Tensor) -> (Y, [Tensor; 2]) {
         pinned(|_| {
-            let (leaves, checked) = (x.leaves(), self.checked(&x, captures));
-            results(&self.patterns.1, |trace| {
-                let function = checked?;
-                if function.trace != trace.serial() {
-                    refuse!(Handle, "this function belongs to another trace");
-                }
-                let args = trace.nodes(&[&leaves, captures].concat())?;
-                Ok(trace.builder().inline(&function.graph, &args))
-            })
+            let held = held.real().cast(DType::F64).broadcast_to([self.kinks().len()]);
+            let expose = |b: &mut Builder, graph: &Graph, args: &[Id]| {
+                let (&held, args) = args.split_last().expect("the held sides come last");
+                switches::expose(b, graph, args, held)
+            };
+            self.copy(x, captures, &(copied(&self.patterns.1), [held; 2]), expose, Some(held))
+        })
+    }
+
+    /// The results, like `pattern`, that `build` makes of the function's graph, its operands and one `more`.
+    fn copy<R: Tree>(
+        &self,
+        x: X,
+        captures: &[Tensor],
+        pattern: &R,
+        build: impl FnOnce(&mut Builder, &Graph, &[Id]) -> Vec<Id>,
+        more: Option<Tensor>,
+    ) -> R {
+        let (leaves, checked) = (x.leaves(), self.checked(&x, captures));
+        results(pattern, |trace| {
+            let function = checked?;
+            if function.trace != trace.serial() {
+                refuse!(Handle, "this function belongs to another trace");
+            }
+            let args = trace.nodes(&[&leaves, captures, more.as_slice()].concat())?;
+            Ok(build(trace.builder(), &function.graph, &args))
         })
     }
 
