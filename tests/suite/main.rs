@@ -11,6 +11,7 @@ mod interop;
 mod laws;
 mod manual;
 mod posteriors;
+mod routines;
 mod slopes;
 mod solvers;
 mod special;

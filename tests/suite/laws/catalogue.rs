@@ -326,4 +326,22 @@ pub static OPS: &[Op] = &[
         apply::vmap(|row: Tensor| cond(row.at(0).gt(0.5), || row.log(), || x.matmul(row).sum() * row), x, 0)
     }),
     ("a gradient", |x| apply::value_and_grad(|y: Tensor| (y.matmul(x.t()).tanh() - 0.3).relu().norm(), x).1),
+    ("var and std", |x| x.var_axis(0) * x.std()),
+    ("triu and argmin", |x| square(x).triu().matmul(x) * x.at(x.at((.., 1)).argmin())),
+    ("complex sign", |x| parts((z(x) - 0.5).sign())),
+    ("complex svd of a tall and a wide matrix", |x| {
+        let a = complex(spread(x), square(other(x)).sin());
+        let (tall, wide) = (a.at((.., 1..)).svd(), a.at(1..).svd());
+        parts((tall.0 * tall.1.sin()).matmul(wide.0) + (wide.2.t() * wide.1.cos()).matmul(tall.2))
+    }),
+    ("complex qr of a tall and a wide matrix", |x| {
+        let a = complex(square(x), square(other(x)).sin());
+        let (tall, wide) = (a.at((.., ..2)).qr(), a.at(..2).qr());
+        parts(tall.0.matmul(wide.0) + wide.1.t().matmul(tall.1.sin()))
+    }),
+    ("holomorphic Jacobians", |x| {
+        let f = |w: Tensor| (w * w.sum()).sin() / z(x).at(1);
+        parts(apply::jacfwd(f, 0.3 * z(x).at(0)) * apply::jacrev(f, 0.3 * z(x).at(2)))
+    }),
+    ("custom_root", |x| solvers::custom_root(|y: Tensor| y * y - x.at(0), || x.at(0).sqrt())),
 ];

@@ -1,6 +1,6 @@
 //! Products, factorisations and images.
 
-use gradlift::solvers::{OdeOptions, fixed_point, odeint, root};
+use gradlift::solvers::{OdeOptions, custom_root, fixed_point, odeint, root};
 use gradlift::{Padding, Sparse, Tensor, arange, concat, einsum, eye};
 
 use super::{Site, Value};
@@ -121,6 +121,8 @@ impl Site<'_> {
         call!(self, x, stiff =>
             root(|y: Tensor| y + 0.25 * y.sin() - x - 3.0, x),
             fixed_point(|y: Tensor| 0.125 * y.cos() + x + 3.0, x),
+            custom_root(|y: Tensor| y * y - x - 3.0, || (x + 3.0).sqrt()),
+            gradlift::try_while_loop(|y: Tensor| y.abs().sum().lt(1e3), |y| (y * x).cos(), x, 3).0,
             odeint(|_: Tensor, t| x * t + 2.0, x + 2.0, arange(3), OdeOptions::new().stiff(stiff).max_steps(30)))
     }
 

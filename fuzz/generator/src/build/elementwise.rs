@@ -61,7 +61,7 @@ impl Site<'_> {
             }
             DType::C64 | DType::C128 => {
                 call!(self, x =>
-                    -x, x.conj(), x.abs(), x.angle(), x.square(), x.recip(), x.sqrt(), x.is_finite())
+                    -x, x.conj(), x.abs(), x.sign(), x.angle(), x.square(), x.recip(), x.sqrt(), x.is_finite())
             }
             _ => call!(self, x =>
                 -x, -x, x.abs(), x.sign(), x.floor(), x.ceil(), x.round(), x.relu(), x.relu(), x.square(), x.recip(),

@@ -13,7 +13,7 @@ impl Site<'_> {
         // Most get values that are well apart, so that their vectors have slopes.
         let spread = self.dice.pick(&[4.0, 4.0, 4.0, 0.0]);
         let a = call!(self, a, n, dtype, spread => a + ((arange(n) + 1.0) * spread).diag().cast(dtype));
-        if dtype.is_complex() || self.dice.one_in(3) {
+        if self.dice.one_in(3) {
             return call!(self, a => a.eigh().0, a.eigh().1, a.eigh().1 * a.eigh().0.unsqueeze(-2));
         }
         let a = call!(self, a => a, a.take(1.., -1), a.take(..-1, -2), concat([a, a.sin()], -2));

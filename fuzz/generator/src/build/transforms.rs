@@ -119,12 +119,16 @@ impl Site<'_> {
         let most = (self.room().isqrt() / 2).clamp(2, 48);
         let (x, form) = (self.inexact(x), self.dice.below(5));
         let x = self.small_part(x, most);
+        if x.dtype().is_complex() && self.dice.one_in(4) {
+            return vec![call!(self, x =>
+                gradlift::apply::jacfwd(|z: Tensor| z * z.sum(), x), gradlift::apply::jacrev(|z: Tensor| z * z.sum(), x))];
+        }
         let x = if form == 4 { self.real(x) } else { x };
         let scope = &Scope { reversed: form >= 2 || self.scope.reversed, ..self.inner(x.size()) };
         let f = |x| {
             let finish = |site: &mut Site, parameters: &[Value], results: Vec<Value>| {
                 let y = site.small_part(results[0], most);
-                // Only one side of a Jacobian may be complex.
+                // Few functions are holomorphic, so only one side of this Jacobian is complex.
                 let is_real = matches!(parameters[0].dtype(), DType::F32 | DType::F64);
                 vec![if is_real { site.inexact(y) } else { site.float(y) }]
             };
