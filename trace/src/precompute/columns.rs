@@ -2,6 +2,8 @@
 //!
 //! Its products with the vector and with the cotangent then run along whole vectors, with no sum across lanes for each row.
 
+use hashbrown::HashSet;
+
 use super::Storing;
 use super::facts::{Facts, Kind};
 use crate::graph::{Builder, Graph, Id, Op, Type};
@@ -13,8 +15,28 @@ const LEAST_ROWS: usize = 256;
 const MOST_BYTES: usize = 4 << 20;
 const LINE_BYTES: usize = 64;
 
+/// The matrices to store so. One that also meets a matrix, as in a Hessian, keeps its rows: that product goes by blocks of them.
+pub(super) fn tall_matrices(graph: &Graph, facts: &Facts, storing: Storing) -> HashSet<Id> {
+    let mut tall: HashSet<Id> =
+        graph.ids().filter_map(|id| tall_operand(graph, facts, storing, id)).collect();
+    if tall.is_empty() {
+        return tall;
+    }
+    let mut is_factor = vec![false; graph.len()];
+    for id in graph.ids().rev() {
+        let node = graph.node(id);
+        let has_factors = match node.op {
+            Op::MatMul => !graph.ty(id).shape.contains(&1),
+            ref op => is_factor[id.index()] && (op.is_elementwise() || matches!(op, Op::Permute(_))),
+        };
+        node.args.iter().for_each(|arg| is_factor[arg.index()] |= has_factors);
+    }
+    tall.retain(|id| !is_factor[id.index()]);
+    tall
+}
+
 /// The matrix that a node reads, if it is such a product.
-pub(super) fn tall_operand(graph: &Graph, facts: &Facts, storing: Storing, id: Id) -> Option<Id> {
+fn tall_operand(graph: &Graph, facts: &Facts, storing: Storing, id: Id) -> Option<Id> {
     let node = graph.node(id);
     let matrix = match (&node.op, &graph.ty(id).shape[..]) {
         (Op::MatMul, [_, 1]) => node.args[0],

@@ -1,6 +1,6 @@
 //! Applies the rewrites that pay only if their fixed part is stored.
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 
 use super::facts::Facts;
 use super::sums::Terms;
@@ -17,8 +17,7 @@ pub(super) fn regrouped(
     let terms = Terms { graph, facts, storing };
     let sums: HashMap<Id, Axes> =
         graph.ids().filter_map(|id| Some((id, terms.axes_to_regroup(id)?))).collect();
-    let tall: HashSet<Id> =
-        graph.ids().filter_map(|id| columns::tall_operand(graph, facts, storing, id)).collect();
+    let tall = columns::tall_matrices(graph, facts, storing);
     let is_crowded = |id| scatters::is_crowded(graph, facts, storing, id);
     if sums.is_empty() && tall.is_empty() && !graph.ids().any(is_crowded) {
         return None;
