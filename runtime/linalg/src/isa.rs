@@ -13,6 +13,10 @@ macro_rules! with_vectors {
             Isa::Avx2 if Isa::Avx2.is_available() => {
                 $f::<$crate::matmul::avx2::Single, $crate::matmul::avx2::Double> $($call)*
             }
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon if Isa::Neon.is_available() => {
+                $f::<$crate::matmul::neon::Single, $crate::matmul::neon::Double> $($call)*
+            }
             _ => $f::<$crate::matmul::Portable<f32, 4>, $crate::matmul::Portable<f64, 2>> $($call)*,
         }
     };

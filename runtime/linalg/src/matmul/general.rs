@@ -1,6 +1,6 @@
 //! Matrix-matrix products in register tiles.
 //!
-//! A tile is a few rows of `c` by one panel of up to three vectors. It broadcasts elements of `a`, so `a` may
+//! A tile is a few rows of `c` by one panel of up to four vectors. It broadcasts elements of `a`, so `a` may
 //! have any strides, and it loads vectors from `b`, which is packed first if its rows are not contiguous or would
 //! evict each other. Strips of rows stay in the first cache while a block of `b` streams from the second. Each
 //! element is a chain of multiply-adds in the order of `k`, whichever tile it falls in.
@@ -91,14 +91,14 @@ pub(super) unsafe fn multiply<V: Simd>(p: Problem<V::Real>, depth: usize) {
     });
 }
 
-/// The first column, the columns and the vectors of each panel. An odd vector joins the last panel, so that a
+/// The first column, the columns and the vectors of each panel. No vector is left alone at the end, so that a
 /// partial last vector can overlap its neighbour within one tile.
 #[inline(always)]
 fn panels<V: Simd>(n: usize) -> impl Iterator<Item = (usize, usize, usize)> {
     let mut next = 0;
     std::iter::from_fn(move || {
         let (first, left) = (next, (n - next).div_ceil(V::LANES));
-        let vectors = if left == 3 { 3 } else { left.min(2) };
+        let vectors = if left == V::PANEL + 1 { 3 } else { left.min(V::PANEL) };
         next = n.min(first + vectors * V::LANES);
         (left > 0).then_some((first, next - first, vectors))
     })
@@ -167,6 +167,10 @@ unsafe fn strips<V: Simd>(p: Problem<V::Real>, packed: bool, streamed: bool) {
                 // vectors would need all of 16 registers, and the compiler then spills.)
                 unsafe {
                     match (vectors, rest.m) {
+                        (4, 6..) if const { V::PANEL == 4 } => tiles::<V, 6, 4>(&mut rest, ahead),
+                        (4, 4..) if const { V::PANEL == 4 } => tiles::<V, 4, 4>(&mut rest, ahead),
+                        (4, 2..) if const { V::PANEL == 4 } => tiles::<V, 2, 4>(&mut rest, ahead),
+                        (4, _) if const { V::PANEL == 4 } => tiles::<V, 1, 4>(&mut rest, ahead),
                         (3, 6..) if V::REGISTERS > 16 => tiles::<V, 6, 3>(&mut rest, ahead),
                         (3, 3 | 5..) => tiles::<V, 3, 3>(&mut rest, ahead),
                         (3, 2..) => tiles::<V, 2, 3>(&mut rest, ahead),

@@ -12,6 +12,8 @@ pub(crate) mod avx512;
 mod general;
 mod kernels;
 mod matrix;
+#[cfg(target_arch = "aarch64")]
+pub(crate) mod neon;
 pub(crate) mod pack;
 mod simd;
 #[cfg(test)]

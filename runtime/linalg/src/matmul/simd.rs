@@ -20,6 +20,8 @@ pub(crate) trait Simd: Copy {
     const LANES: usize;
     /// The number of registers.
     const REGISTERS: usize = 16;
+    /// The vectors across a whole panel of a product: 2, or 4 where they are short and many.
+    const PANEL: usize = 2;
     /// Whether [`Simd::add_product`] rounds once.
     const FUSED: bool;
 
