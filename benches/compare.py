@@ -51,6 +51,7 @@ PARTS: dict[str, tuple[str, str, tuple[str, ...]]] = {
     "numerics": ("bin", "gradlift", NUMERICS),
     "posteriors": ("bin", "gradlift", POSTERIORS),
     "gradbench": ("example", "gradbench", EVALS),
+    "exported": ("bench", "exported", ()),
     "scaling": ("bench", "scaling", ()),
 }
 NAMES = [name for _, _, names in PARTS.values() for name in names]
@@ -204,6 +205,8 @@ def measure(options: argparse.Namespace, cache: str) -> list[Row]:
             script = sys.executable, str(BENCHES / "peers" / "gradbench.py"), seconds, name
             rows += collect("gradbench", "gradlift", *script, f"--tool={programs['gradbench']}")
             rows += [] if options.ours else collect("gradbench", "jax", *script, env=KEEP_MEMORY)
+        if "exported" in programs:
+            rows += collect("exported", "gradlift", programs["exported"])
         if "scaling" in programs and number < SCALING_ROUNDS:
             rows += collect("scaling", "gradlift", programs["scaling"])
     return rows

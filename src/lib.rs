@@ -25,6 +25,7 @@
 //! - [`solvers`] finds roots and integrates differential equations.
 //! - [`stats`] has densities, random draws and Bayesian models.
 //! - For a hot loop, [`compile`](Jit::compile) a [`Kernel`], which runs on your own buffers.
+//! - With the feature `export`, `Export` writes a kernel as an object file, for a program that carries no compiler.
 //! - [`Options`] choose the back end, the threads and the checks; [`cache`] bounds the memory that code takes.
 //! - [`interop`] has the cargo features for other crates' arrays and solvers.
 //!
@@ -34,6 +35,8 @@
 mod argument;
 pub mod cache;
 mod check;
+#[cfg(feature = "export")]
+mod export;
 pub mod interop;
 mod jitted;
 mod kernel;
@@ -45,6 +48,8 @@ pub mod stats;
 
 pub use argument::Argument;
 pub use check::check_grads;
+#[cfg(feature = "export")]
+pub use export::Export;
 pub use gradlift_derive::Tree;
 pub use gradlift_runtime::{Array, DType, Element, Error, ErrorKind, Inputs, Outputs, Result, View};
 pub use gradlift_trace::record::{constant, parameter};

@@ -14,6 +14,8 @@ pages! {
     interop = "../docs/interop.md";
     #[cfg(feature = "sampling")]
     bayes = "../docs/bayes.md";
+    #[cfg(feature = "export")]
+    deploying = "../docs/deploying.md";
     reliability = "../docs/reliability.md";
     semantics = "../docs/semantics.md";
 }

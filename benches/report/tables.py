@@ -230,6 +230,20 @@ def threads(rows: list[Row]) -> str:
     return table("workload | one thread, µs | two, µs | speed-up | same bits", lines)
 
 
+def exported(rows: list[Row]) -> str:
+    lines = [
+        [
+            r["workload"],
+            micro(r["jit_s"]),
+            micro(r["exported_s"]),
+            f"{r['exported_s'] / r['jit_s']:.2f}",
+            digits(r["program_bytes"] / 1000) if r["program_bytes"] else "needs the routines",
+        ]
+        for r in least(rows, "exported", "workload")
+    ]
+    return table("workload | JIT, µs | exported, µs | its time over the JIT's | C program, KB", lines)
+
+
 def machine(rows: list[Row]) -> str:
     named = [row for row in rows if row.get("version")]
     versions = sorted({f"{row['peer'].split('-')[0]} {row['version']}" for row in named})
@@ -253,6 +267,7 @@ SECTIONS: dict[str, Callable[[list[Row]], str]] = {
     "bratu": partial(beside, names=BRATU, peer="CasADi"),
     "numerics": partial(beside, names=NUMERICS, peer="JAX"),
     "gradbench": gradbench,
+    "exported": exported,
     "threads": threads,
     "scaling": scaling,
     "peers": every_peer,

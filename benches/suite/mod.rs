@@ -1,4 +1,4 @@
-//! The twelve workloads of `workloads.md`, and how one is measured. Both benchmarks are built on this.
+//! The twelve workloads of `workloads.md`, and how one is measured. Three benchmarks are built on this.
 
 pub mod formulas;
 mod inputs;
@@ -10,14 +10,14 @@ use std::time::Instant;
 use gradlift::Result;
 use gradlift::prelude::*;
 use serde_json::{Value, json};
-use timing::sample;
+use timing::{Timing, sample};
 
 pub struct Workload {
     pub name: &'static str,
     /// The arguments at a scale, where 1 is the size in `workloads.md`.
-    inputs: fn(usize) -> Result<Vec<Array>>,
+    pub inputs: fn(usize) -> Result<Vec<Array>>,
     /// From the arguments to the value and then the derivatives.
-    program: fn(Vec<Tensor>) -> Vec<Tensor>,
+    pub program: fn(Vec<Tensor>) -> Vec<Tensor>,
 }
 
 pub const WORKLOADS: [Workload; 12] = [
@@ -113,24 +113,7 @@ impl Workload {
         let mut outputs =
             first.iter().map(|out| Array::zeros(out.shape(), out.dtype())).collect::<Result<Vec<_>>>()?;
         let mut scratch = kernel.scratch()?;
-        let doubles = inputs.iter().all(|input| input.dtype() == DType::F64);
-        // The shortest kernels take plain numbers and slices, as a caller who counts nanoseconds would pass them.
-        let timing = match (&inputs[..], &mut outputs[..]) {
-            ([x, y], [value, dx, dy]) if doubles => {
-                let (x, y) = (x.item()?, y.item()?);
-                let (value, dx, dy) =
-                    (value.as_mut_slice::<f64>()?, dx.as_mut_slice::<f64>()?, dy.as_mut_slice::<f64>()?);
-                sample(seconds, || {
-                    kernel.run((black_box(x), black_box(y)), (&mut *value, &mut *dx, &mut *dy), &mut scratch)
-                })
-            }
-            ([x], [value, slope]) if doubles && x.shape().len() == 1 => {
-                let (x, value, slope) =
-                    (x.as_slice::<f64>()?, value.as_mut_slice::<f64>()?, slope.as_mut_slice::<f64>()?);
-                sample(seconds, || kernel.run(black_box(x), (&mut *value, &mut *slope), &mut scratch))
-            }
-            _ => sample(seconds, || kernel.run(&inputs, &mut outputs, &mut scratch)),
-        }?;
+        let timing = time(&kernel, &inputs, &mut outputs, &mut scratch, seconds)?;
         let figures = json!({
             "compile_s": compile_s,
             "run_s": timing.median,
@@ -138,6 +121,34 @@ impl Workload {
             "scratch_bytes": kernel.scratch_bytes(),
         });
         Ok(Measurement { kernel, outputs, figures })
+    }
+}
+
+/// Times a kernel on these buffers.
+pub fn time(
+    kernel: &Kernel,
+    inputs: &Vec<Array>,
+    outputs: &mut Vec<Array>,
+    scratch: &mut Scratch,
+    seconds: f64,
+) -> Result<Timing> {
+    let doubles = inputs.iter().all(|input| input.dtype() == DType::F64);
+    // The shortest kernels take plain numbers and slices, as a caller who counts nanoseconds would pass them.
+    match (&inputs[..], &mut outputs[..]) {
+        ([x, y], [value, dx, dy]) if doubles => {
+            let (x, y) = (x.item()?, y.item()?);
+            let (value, dx, dy) =
+                (value.as_mut_slice::<f64>()?, dx.as_mut_slice::<f64>()?, dy.as_mut_slice::<f64>()?);
+            sample(seconds, || {
+                kernel.run((black_box(x), black_box(y)), (&mut *value, &mut *dx, &mut *dy), scratch)
+            })
+        }
+        ([x], [value, slope]) if doubles && x.shape().len() == 1 => {
+            let (x, value, slope) =
+                (x.as_slice::<f64>()?, value.as_mut_slice::<f64>()?, slope.as_mut_slice::<f64>()?);
+            sample(seconds, || kernel.run(black_box(x), (&mut *value, &mut *slope), scratch))
+        }
+        _ => sample(seconds, || kernel.run(inputs, &mut *outputs, scratch)),
     }
 }
 

@@ -96,6 +96,7 @@ fn expand(input: &DeriveInput) -> syn::Result<Tokens> {
     let convert = calls(quote!(::gradlift::Tree::<__L>::convert), quote!(&));
     let rebuild = calls(quote!(::gradlift::Tree::<__L>::rebuild), quote!(&));
     let lengths = calls(quote!(::gradlift::Tree::<__L>::lengths), quote!(&));
+    let patterns = calls(quote!(::gradlift::Tree::<__L>::patterns), quote!(&));
     let trace = calls(quote!(::gradlift::Argument::traced), quote!(&));
     let lend = calls(quote!(::gradlift::Inputs::lend), quote!(&));
     let expose = calls(quote!(::gradlift::__derive::Writable::expose), quote!(&mut));
@@ -120,6 +121,10 @@ fn expand(input: &DeriveInput) -> syn::Result<Tokens> {
 
             fn lengths(&self, f: &mut ::std::vec::Vec<usize>) {
                 #(#lengths;)*
+            }
+
+            fn patterns(&self, f: &mut ::std::vec::Vec<::std::option::Option<::gradlift::Pattern>>) {
+                #(#patterns;)*
             }
         }
 

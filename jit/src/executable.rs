@@ -1,35 +1,16 @@
 //! An image in executable memory.
 
 use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
-use cranelift_jit::{BranchProtection, JITMemoryKind, JITMemoryProvider, SystemMemoryProvider};
 use gradlift_runtime::{Fault, linalg};
 
 use crate::frame::{self, Entry, Frame, Link};
+use crate::pages::Pages;
 use crate::{CompileError, Image, helpers};
 
 /// The size of a page where pages are smallest, for accounting.
 const PAGE: usize = 4096;
-
-/// Pages of code. They are written first and made executable afterwards, and are never both.
-struct Pages {
-    memory: SystemMemoryProvider,
-    /// Whether they stay mapped until the process ends.
-    kept: AtomicBool,
-}
-
-impl Drop for Pages {
-    fn drop(&mut self) {
-        if !*self.kept.get_mut() {
-            // SAFETY: only the executable that owns these pages points into them, and no call borrows it now.
-            unsafe { self.memory.free_memory() }
-        }
-    }
-}
-
-// SAFETY: the pages are not touched between loading and dropping, which both have them exclusively.
-unsafe impl Sync for Pages {}
 
 /// Loaded code. Dropping it frees its pages.
 pub struct Executable {
@@ -51,25 +32,12 @@ impl Executable {
     /// # Safety
     /// The image came from [`compile`](crate::compile) of this version, for a [`Target`](crate::Target) of this CPU.
     pub unsafe fn load(image: &Image) -> Result<Executable, CompileError> {
-        let refused =
-            |error: &dyn std::fmt::Display| CompileError::Backend(format!("cannot map the code: {error}"));
-        let mut pages = Pages { memory: SystemMemoryProvider::new(), kept: false.into() };
-        let code =
-            pages.memory.allocate(image.code.len(), 64, JITMemoryKind::Executable).map_err(|error| {
-                match error.kind() {
-                    std::io::ErrorKind::OutOfMemory => CompileError::OutOfMemory(image.code.len()),
-                    _ => refused(&error),
-                }
-            })?;
-        // SAFETY: the allocation is new, writable and as long as the code.
-        unsafe { code.copy_from_nonoverlapping(image.code.as_ptr(), image.code.len()) };
-        pages.memory.finalize(BranchProtection::None).map_err(|error| refused(&error))?;
-
+        let pages = Pages::holding(&image.code)?;
         let word =
             |bytes: &[u8]| u64::from_ne_bytes(std::array::from_fn(|k| bytes.get(k).copied().unwrap_or(0)));
         let pool: Vec<u64> = image.pool.chunks(8).map(word).collect();
         let functions: Box<[_]> =
-            image.functions.iter().map(|&(offset, len)| (code as usize + offset, len)).collect();
+            image.functions.iter().map(|&(offset, len)| (pages.address() + offset, len)).collect();
         let address = |link: &Link| match *link {
             Link::Pool => pool.as_ptr() as usize,
             Link::Matmul(slot) => linalg::product_kernel(image.isa, slot) as usize,
@@ -108,7 +76,7 @@ impl Executable {
 
     /// Leaves the code mapped when this is dropped, so that no other ever has its addresses.
     pub fn keep_addresses(&self) {
-        self.pages.kept.store(true, Ordering::Relaxed);
+        self.pages.keep();
     }
 
     /// The scratch memory that a run on this many threads needs.

@@ -12,11 +12,13 @@
 //! | `vectorise` | each run of nests or of scalar arithmetic | a function of the `vector` IR |
 //! | `backend` | all of these | machine code: by Cranelift, and by `x86` for vectors that are too wide for it |
 //!
-//! Each of them reads what it needs to know of the CPU from a [`Target`].
+//! Each of them reads what it needs to know of the CPU from a [`Target`]. `export` wraps an image in an object file.
 
 mod backend;
 pub mod entry;
 mod executable;
+#[cfg(feature = "export")]
+pub mod export;
 mod frame;
 mod helpers;
 mod image;
@@ -24,6 +26,7 @@ mod loops;
 mod lower;
 mod memory;
 mod order;
+mod pages;
 mod schedule;
 mod target;
 mod unroll;
@@ -37,6 +40,7 @@ use gradlift_runtime::headroom;
 use gradlift_trace::graph::Graph;
 use gradlift_trace::restructure::for_vectors;
 
+use backend::cranelift::{Generator, host};
 pub use cranelift_codegen::VERSION as CRANELIFT_VERSION;
 pub use executable::Executable;
 pub use image::Image;
@@ -60,6 +64,16 @@ pub enum CompileError {
     OutOfMemory(usize),
     /// Cranelift or the operating system refused.
     Backend(String),
+}
+
+impl CompileError {
+    /// The error for a machine on which no code can be made or run.
+    fn no_jit(cause: impl fmt::Display) -> CompileError {
+        CompileError::Backend(format!(
+            "the JIT cannot work here: {cause}; use the interpreter (`Backend::Interp`, or `--backend interp`), \
+             or export the kernel as an object file and link it"
+        ))
+    }
 }
 
 impl fmt::Display for CompileError {
@@ -93,13 +107,13 @@ pub struct Listing {
 
 /// Compiles a graph that has been through `gradlift_trace::optimise`.
 pub fn compile(graph: &Graph, settings: Settings) -> Result<(Image, Timings), CompileError> {
-    run_stages(graph, settings, None)
+    finish(schedule(graph, settings), host()?, None)
 }
 
 /// Compiles a graph as [`compile`] does, for its printed forms.
 pub fn explain(graph: &Graph, settings: Settings) -> Result<Listing, CompileError> {
     let mut listing = Listing::default();
-    run_stages(graph, settings, Some(&mut listing))?;
+    finish(schedule(graph, settings), host()?, Some(&mut listing))?;
     Ok(listing)
 }
 
@@ -110,35 +124,43 @@ fn schedule_bytes(graph: &Graph) -> usize {
     graph.ids().map(|id| own(id) + graph.node(id).op.bodies().map(schedule_bytes).sum::<usize>()).sum()
 }
 
-fn run_stages(
-    graph: &Graph,
-    settings: Settings,
-    mut listing: Option<&mut Listing>,
-) -> Result<(Image, Timings), CompileError> {
-    let (mut timings, mut start) = (Timings::new(), Instant::now());
-    let mut finished = |stage| timings.push((stage, std::mem::replace(&mut start, Instant::now()).elapsed()));
+/// Runs a stage, and notes its duration.
+fn timed<T>(timings: &mut Timings, name: &'static str, stage: impl FnOnce() -> T) -> T {
+    let start = Instant::now();
+    let result = stage();
+    timings.push((name, start.elapsed()));
+    result
+}
 
-    let restructured =
-        settings.target.tile_rows().and_then(|rows| for_vectors(graph, rows, settings.assume_finite));
-    let unrolled = unroll::unroll(restructured.as_ref().unwrap_or(graph), settings);
-    drop(restructured);
+/// The stages up to the loop IR.
+fn schedule(graph: &Graph, settings: Settings) -> (loops::Program, Timings) {
+    let mut timings = Timings::new();
+    let unrolled = timed(&mut timings, "unroll", || {
+        let restructured =
+            settings.target.tile_rows().and_then(|rows| for_vectors(graph, rows, settings.assume_finite));
+        unroll::unroll(restructured.as_ref().unwrap_or(graph), settings)
+    });
     debug_assert_eq!(unrolled.verify(), Ok(()));
-    finished("unroll");
 
     headroom::ensure(schedule_bytes(&unrolled));
-    let program = schedule::schedule(&unrolled, graph.input_ranges(), settings.target);
-    drop(unrolled);
+    let program = timed(&mut timings, "schedule", move || {
+        schedule::schedule(&unrolled, graph.input_ranges(), settings.target)
+    });
     debug_assert_eq!(loops::verify(&program), Ok(()));
+    (program, timings)
+}
+
+/// The stages from there on.
+fn finish(
+    (program, mut timings): (loops::Program, Timings),
+    generator: &Generator,
+    mut listing: Option<&mut Listing>,
+) -> Result<(Image, Timings), CompileError> {
     if let Some(listing) = &mut listing {
         listing.loops = program.to_string();
         listing.passes = program.steps.iter().map(loops::Step::passes).sum();
     }
-    finished("schedule");
-
-    let layout = memory::plan(&program)?;
-    finished("plan memory");
-
-    let image = backend::cranelift::emit(program, &layout, listing)?;
-    finished("generate code");
-    Ok((image, timings))
+    let layout = timed(&mut timings, "plan memory", || memory::plan(&program))?;
+    let emit = || backend::cranelift::emit(program, &layout, generator, listing);
+    Ok((timed(&mut timings, "generate code", emit)?, timings))
 }

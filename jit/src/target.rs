@@ -4,6 +4,19 @@ use gradlift_runtime::math::Isa;
 
 use crate::backend::cranelift;
 
+/// Where code finds the routines that it calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Linkage {
+    /// In this process.
+    Jit,
+    /// Math in its own object file, and the rest in the static library.
+    #[cfg_attr(not(feature = "export"), expect(dead_code))]
+    Object,
+    /// The same, and it writes out small products and factorisations even where a routine would be quicker.
+    #[cfg_attr(not(feature = "export"), expect(dead_code))]
+    Alone,
+}
+
 /// An instruction set, the vectors that loops use, and the costs that follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
@@ -21,6 +34,10 @@ pub struct Target {
     pub(crate) cache_bytes: usize,
     /// Whether scalar code is packed and assembled, and the full width used, even where that does not pay, so that small tests reach it.
     pub(crate) is_eager: bool,
+    /// Whether the CPU is a 64-bit Arm.
+    pub(crate) is_arm: bool,
+    /// Where the routines are.
+    pub(crate) linkage: Linkage,
 }
 
 impl Target {
@@ -31,8 +48,11 @@ impl Target {
 
     /// This CPU, as far as `GRADLIFT_ISA` allows.
     pub fn host() -> Target {
-        let isa = Isa::chosen();
         let has_vectors = cranelift::host().is_ok_and(|host| host.has_vectors);
+        Target::new(Isa::chosen(), has_vectors, cfg!(target_arch = "aarch64"))
+    }
+
+    pub(crate) fn new(isa: Isa, has_vectors: bool, is_arm: bool) -> Target {
         let narrow = Target {
             isa,
             vector_bytes: if has_vectors { Target::NARROW_BYTES } else { 0 },
@@ -41,6 +61,8 @@ impl Target {
             unrolled_instructions: 0,
             cache_bytes: 32 << 10,
             is_eager: false,
+            is_arm,
+            linkage: Linkage::Jit,
         };
         narrow.with_vector_bytes(match isa {
             Isa::Avx512 => 2 * Target::MIDDLE_BYTES,
@@ -78,7 +100,7 @@ impl Target {
 
     /// The number of vector registers.
     pub(crate) fn registers(self) -> usize {
-        if self.has_masks || cfg!(target_arch = "aarch64") { 32 } else { 16 }
+        if self.has_masks || self.is_arm { 32 } else { 16 }
     }
 
     /// The same with vectors that Cranelift can compile.

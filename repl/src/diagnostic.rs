@@ -148,9 +148,8 @@ fn excerpt(out: &mut String, span: &Span, style: Style, colour: bool) {
     let (source, start) = (&span.source, span.range.start);
     let line_start = source.text[..start].rfind('\n').map_or(0, |at| at + 1);
     let line_end = source.text[start..].find(['\r', '\n']).map_or(source.text.len(), |at| start + at);
-    let line = (source.first_line + source.text[..start].matches('\n').count()).to_string();
+    let line = span.start().0.to_string();
     let (before, after) = (&source.text[line_start..start], &source.text[start..line_end]);
-    let column = before.chars().count() + 1;
 
     let before = match before.char_indices().nth_back(CONTEXT) {
         Some((cut, _)) => format!("...{}", printable(&before[cut..])),
@@ -161,7 +160,7 @@ fn excerpt(out: &mut String, span: &Span, style: Style, colour: bool) {
     let marked = printable(&after[..span.range.len().min(after.len())]);
     let carets = style.paint(&"^".repeat(marked.width().max(1)), colour);
     let (margin, bar) = (" ".repeat(line.len()), Style::Dim.paint("|", colour));
-    let place = format!("--> {}:{line}:{column}", printable(&source.name));
+    let place = format!("--> {}", printable(&span.position()));
     let _ = writeln!(out, "{margin}{}", Style::Dim.paint(&place, colour));
     let _ = writeln!(out, "{} {bar} {before}{}{more}", Style::Dim.paint(&line, colour), printable(after));
     let _ = writeln!(out, "{margin} {bar} {}{carets}", " ".repeat(before.width()));

@@ -3,6 +3,8 @@
 mod execute;
 mod held;
 mod inspect;
+#[cfg(feature = "export")]
+mod object;
 mod program;
 mod report;
 mod results;

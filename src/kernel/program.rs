@@ -18,7 +18,7 @@ use super::located;
 use super::report::Blame;
 use super::results::are_small;
 use crate::cache::{Code, Disk, GLOBAL, Key};
-use crate::{Argument, Backend, Options, constant};
+use crate::{Argument, Backend, Options, Pattern, constant};
 
 /// A traced function. Its code's buffers are its inputs, then those that it holds, then its outputs.
 pub(crate) struct Program {
@@ -27,6 +27,9 @@ pub(crate) struct Program {
     pub outputs: Vec<TensorType>,
     /// The leaves of the result, whose handles are stale.
     pub leaves: Vec<Tensor>,
+    /// For each output that has the values of a sparse matrix, its pattern.
+    #[cfg_attr(not(feature = "export"), expect(dead_code))]
+    pub patterns: Vec<Option<Pattern>>,
     /// Whether it has small outputs only, and holds no buffers.
     pub is_light: bool,
     pub options: Options,
@@ -62,7 +65,9 @@ impl Program {
             let nesting = recording.graph.nesting();
             let (program, code) = nesting
                 .with_stack(|| Program::compile(options, inputs, recording, result.leaves(), start))?;
-            Ok((program, code, result))
+            let mut patterns = Vec::new();
+            result.patterns(&mut patterns);
+            Ok((Program { patterns, ..program }, code, result))
         };
         located(headroom::guarded(build))
     }
@@ -151,6 +156,7 @@ impl Program {
             held: Held::new(Vec::new(), None),
             outputs: Vec::new(),
             leaves: Vec::new(),
+            patterns: Vec::new(),
             is_light: false,
             options: options.clone(),
             threads,

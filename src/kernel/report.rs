@@ -24,6 +24,28 @@ impl Blame {
     }
 }
 
+#[cfg(feature = "export")]
+impl Blame {
+    /// The error for whichever of these faults the node has had. Its message lacks the index, which is not known.
+    pub fn foresee(&self, faults: &[Fault]) -> Error {
+        let is_alone = faults.len() == 1;
+        let error = match faults[0].kind {
+            FaultKind::Index { len, .. } if self.site.is_out_of_steps() => {
+                return describe(FaultKind::TooManySteps { max_steps: len }, Some(self));
+            }
+            FaultKind::Index { len, .. } if self.requirement.is_none() => {
+                let extent = if is_alone { format!(" for an axis of extent {len}") } else { String::new() };
+                Error::new(
+                    ErrorKind::Index,
+                    format!("an index is out of range{extent}, or is not a whole number"),
+                )
+            }
+            kind => describe(kind, Some(self)),
+        };
+        self.origin.mark(error)
+    }
+}
+
 fn too_many_steps(max_steps: usize) -> String {
     format!("the loop's condition still holds after max_steps = {max_steps}")
 }

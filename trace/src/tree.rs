@@ -3,6 +3,7 @@
 use gradlift_runtime::{Array, Error, ErrorKind};
 
 use crate::record::fail;
+use crate::sparse::Pattern;
 use crate::tensor::Tensor;
 
 /// A structure whose leaves are tensors or, as `Tree<Array>`, arrays.
@@ -29,6 +30,12 @@ pub trait Tree<L = Tensor>: Sized + Send + Sync + 'static {
     /// Appends the length of each `Vec` and `Option`: all of the structure that the type leaves open.
     #[doc(hidden)]
     fn lengths(&self, lengths: &mut Vec<usize>);
+
+    /// Appends for each leaf the pattern of the sparse matrix whose values it is, if there is one.
+    #[doc(hidden)]
+    fn patterns(&self, patterns: &mut Vec<Option<Pattern>>) {
+        self.convert(&mut |_| patterns.push(None));
+    }
 
     /// The leaves, in order.
     fn leaves(&self) -> Vec<L>
@@ -119,6 +126,10 @@ impl<L, T: Tree<L>> Tree<L> for Vec<T> {
         lengths.push(self.len());
         self.iter().for_each(|item| item.lengths(lengths));
     }
+
+    fn patterns(&self, patterns: &mut Vec<Option<Pattern>>) {
+        self.iter().for_each(|item| item.patterns(patterns));
+    }
 }
 
 impl<L, T: Tree<L>> Tree<L> for Option<T> {
@@ -136,6 +147,10 @@ impl<L, T: Tree<L>> Tree<L> for Option<T> {
         lengths.push(self.iter().len());
         self.iter().for_each(|item| item.lengths(lengths));
     }
+
+    fn patterns(&self, patterns: &mut Vec<Option<Pattern>>) {
+        self.iter().for_each(|item| item.patterns(patterns));
+    }
 }
 
 impl<L, T: Tree<L>, const N: usize> Tree<L> for [T; N] {
@@ -152,6 +167,10 @@ impl<L, T: Tree<L>, const N: usize> Tree<L> for [T; N] {
 
     fn lengths(&self, lengths: &mut Vec<usize>) {
         self.iter().for_each(|item| item.lengths(lengths));
+    }
+
+    fn patterns(&self, patterns: &mut Vec<Option<Pattern>>) {
+        self.iter().for_each(|item| item.patterns(patterns));
     }
 }
 
@@ -181,6 +200,10 @@ macro_rules! tuples {
 
             fn lengths(&self, lengths: &mut Vec<usize>) {
                 $(self.$k.lengths(lengths);)*
+            }
+
+            fn patterns(&self, patterns: &mut Vec<Option<Pattern>>) {
+                $(self.$k.patterns(patterns);)*
             }
         }
     )*};

@@ -9,12 +9,14 @@ mod check;
 mod data;
 mod dice;
 mod guarded;
+mod linked;
 mod program;
 mod shrink;
 
 pub use build::listing;
-pub use check::{Failure, Law, Notes, check, graph_of};
+pub use check::{Failure, Law, Notes, check, check_exported, graph_of};
 pub use guarded::{Guarded, Placement};
+pub use linked::{Linked, c_compiler};
 pub use program::Program;
 pub use shrink::shrink;
 

@@ -385,6 +385,31 @@ pub struct Map {
     pub results: SmallVec<[Place; 2]>,
 }
 
+impl Map {
+    /// The nest that computes the same bits itself.
+    pub fn inlined(&self) -> Nest {
+        let Routine { first, second, single, .. } = self.routine;
+        let elem = if single { Elem::F32 } else { Elem::F64 };
+        let working = if first.recipe(single).is_some() { elem } else { Elem::F64 };
+        let cast = |nest: &mut Nest, value, to| match working == elem {
+            true => value,
+            false => nest.push(Expr::Calc(Calc::Cast, SmallVec::from_slice(&[value])), to),
+        };
+        let mut nest = Nest { extents: self.extents.clone(), ..Nest::default() };
+        let load = |place: &Place| {
+            let value = nest.push(Expr::Load(place.clone().into()), elem);
+            cast(&mut nest, value, working)
+        };
+        let args: SmallVec<_> = self.args.iter().map(load).collect();
+        for (func, place) in [first].into_iter().chain(second).zip(&self.results) {
+            let value = nest.push(Expr::Calc(Calc::Math(func), args.clone()), working);
+            let value = cast(&mut nest, value, elem);
+            nest.stores.push(Store { access: place.clone().into(), value, mode: Mode::Set });
+        }
+        nest
+    }
+}
+
 /// Matrix products over the domain `[batch.., m, k, n]`.
 #[derive(Clone, Debug)]
 pub struct Product {

@@ -9,11 +9,14 @@ use super::Unroller;
 use super::entry::Entry;
 use super::factor::{self, Matrix};
 use super::pieces::{Cut, Pieces, corners, piece_count};
+use crate::target::Linkage;
 
 /// The fewest right-hand sides that share the reciprocals of the pivots.
 const MANY_SIDES: usize = 3;
 /// The fewest problems or right-hand sides that are worth a loop, where a routine is the alternative.
 const WORTH_A_LOOP: usize = 8;
+/// The highest order that an object file factorises itself, if it then needs no library.
+const HIGHEST_ALONE: usize = 8;
 
 /// The result for one problem, from its last operand and those before it.
 type Formula = Box<dyn for<'a> Fn(&[Matrix<'a>], Matrix<'a>) -> Matrix<'a>>;
@@ -63,11 +66,13 @@ impl Unroller<'_> {
         let cuts = [cut_batch | columns, columns, cut_batch, 0].into_iter().map(|cut| cut | 1 << rows);
         let mut cuts = cuts
             .filter(|&cut| if cut & columns != 0 { short || shape[rows + 1] < WORTH_A_LOOP } else { sides });
+        let is_alone = self.settings.target.linkage == Linkage::Alone && n <= HIGHEST_ALONE;
         cuts.find(|&cut| {
             let depth = if sides { piece_count(shape, cut & columns) } else { n };
             let terms =
                 [n, n, depth].into_iter().fold(piece_count(shape, cut & batch), usize::saturating_mul);
             match piece_count(shape, !cut) {
+                _ if is_alone && (1..=2 * HIGHEST_ALONE.pow(3)).contains(&terms) => true,
                 1 => (1..=self.limits.scalars).contains(&terms) && n * n <= self.limits.small_tensor,
                 lanes => {
                     (1..=2 * self.limits.scalars).contains(&terms)

@@ -9,9 +9,12 @@ use super::pieces::{
     Cut, Pieces, axes_of, axes_where, kept_axis, kept_shape, like_first, piece_count, reshape, with_shape,
 };
 use crate::lower::ROW_BYTES;
+use crate::target::Linkage;
 
 /// The most multiplications in a product of two matrices that a nest does sooner than a call.
 const NEST_TERMS: usize = 512;
+/// The longest side of a product that an object file computes itself, if it then needs no library.
+const LONGEST_ALONE: usize = 16;
 /// The fewest multiplications that are worth a call for each position of a short axis of the batch.
 const CALL_TERMS: usize = 1 << 15;
 
@@ -62,7 +65,8 @@ impl Unroller<'_> {
         let (shared, count) =
             (factors[0].cut & factors[1].cut & batch, m.saturating_mul(k).saturating_mul(n));
         let short = (m == 1 || n == 1) && (m * n).max(k) * ty.elem.size() <= ROW_BYTES;
-        if short || count <= NEST_TERMS {
+        let is_alone = self.settings.target.linkage == Linkage::Alone && m.max(k).max(n) <= LONGEST_ALONE;
+        if short || count <= NEST_TERMS || is_alone {
             return self.multiply_out(
                 &[factors],
                 Binary::Add,

@@ -48,6 +48,7 @@ impl Computer<'_> {
                 Operation::Select(condition, a, b) => each(Op::Select, &[condition, a, b]),
                 Operation::Shl(x, count) => each(Op::Shl(count), &[x]),
                 Operation::Shr(x, count) => each(Op::Shr(count), &[x]),
+                Operation::Call(..) => unreachable!("a recipe leaves rare operands to the routine"),
             });
             for guard in recipe.guards.iter().filter(|guard| guard.condition == number) {
                 let here = self.holds_anywhere(&values[number], !guard.holds);

@@ -6,26 +6,25 @@ use crate::data::table::{Column, Mark, Request, Words};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::eval::{Machine, Value, known};
 
-pub const FILES: &[Builtin] = &[
-    Builtin {
-        signature: "load(path, column=, separator=, decimal=, missing=, na=, levels=, skip=0)",
-        about: "Reads an NPY file, or a table such as CSV: its columns of numbers, or the column or tuple of \
-                columns given by name or number. The separator and the decimal mark are found out unless they are \
-                given. missing is the number for an empty cell or NA, and na one more text that means the same. \
-                levels is a tuple of texts that are read as 0, 1, and so on. skip lines are ignored at the top.",
-        example: r#"save("table.csv", [[1, 2], [3, 4]]); load("table.csv", column=1)"#,
-        result: "[2, 4]",
-        run: Run::Read(load),
-    },
-    Builtin {
-        signature: "save(path, x)",
-        about: "Writes x to a .npy or .csv file, from which load reads it back exactly. The result of sample goes \
-                to a CSV file for each chain, in CmdStan's layout.",
-        example: r#"save("x.npy", [1, 2]); load("x.npy")"#,
-        result: "[1, 2]",
-        run: Run::Effect(save),
-    },
-];
+pub const LOAD: Builtin = Builtin {
+    signature: "load(path, column=, separator=, decimal=, missing=, na=, levels=, skip=0)",
+    about: "Reads an NPY file, or a table such as CSV: its columns of numbers, or the column or tuple of \
+            columns given by name or number. The separator and the decimal mark are found out unless they are \
+            given. missing is the number for an empty cell or NA, and na one more text that means the same. \
+            levels is a tuple of texts that are read as 0, 1, and so on. skip lines are ignored at the top.",
+    example: r#"save("table.csv", [[1, 2], [3, 4]]); load("table.csv", column=1)"#,
+    result: "[2, 4]",
+    run: Run::Read(load),
+};
+
+pub const SAVE: Builtin = Builtin {
+    signature: "save(path, x)",
+    about: "Writes x to a .npy or .csv file, from which load reads it back exactly. The result of sample goes \
+            to a CSV file for each chain, in CmdStan's layout.",
+    example: r#"save("x.npy", [1, 2]); load("x.npy")"#,
+    result: "[1, 2]",
+    run: Run::Effect(save),
+};
 
 fn load(machine: &Machine, arguments: &Arguments) -> Result<Value> {
     let (columns, as_matrix) = arguments.optional("column", columns)?.unwrap_or_default();
@@ -83,7 +82,7 @@ fn columns(arguments: &Arguments, name: &'static str) -> Result<(Vec<Column>, bo
 }
 
 /// One text or a tuple of different ones, without the padding that cells lose too.
-fn texts(arguments: &Arguments, name: &'static str) -> Result<Vec<String>> {
+pub(super) fn texts(arguments: &Arguments, name: &'static str) -> Result<Vec<String>> {
     let (value, mut texts) = (arguments.get(name), Vec::new());
     let wrong = || arguments.wrong(name, "text in quotes, or a tuple of texts");
     for part in value.as_tuple().unwrap_or(std::slice::from_ref(value)) {

@@ -5,6 +5,7 @@ mod densities;
 mod derivatives;
 mod draws;
 mod elementwise;
+mod exporting;
 mod files;
 mod fitting;
 mod linear;
@@ -68,7 +69,7 @@ pub const GROUPS: &[(&str, &[Builtin])] = &[
     ("solvers", solvers::SOLVERS),
     ("models", models::MODELS),
     ("posteriors", posteriors::POSTERIORS),
-    ("files", files::FILES),
+    ("files", &[files::LOAD, files::SAVE, exporting::EXPORT]),
     ("fit and plot", &[fitting::MINIMIZE, plotting::PLOT, sparse::SPY]),
 ];
 

@@ -1,6 +1,6 @@
 //! Sparse matrices as triplets: derivatives, operands, and `spy`, which draws them.
 
-use gradlift::{Array, Sparse, Tensor, apply, constant};
+use gradlift::{Sparse, Tensor, apply, constant};
 
 use super::plotting::draw;
 use super::{Arguments, Builtin, Call, Run, Transform};
@@ -50,10 +50,7 @@ pub fn triplets(
         }
     };
     // Behind a checkpoint, the other arguments are not constants that the pattern could follow.
-    let Sparse { pattern, values, .. } =
-        if args.len() == 1 { derive(args) } else { apply::checkpoint(derive, args) };
-    let list = |places: &[usize]| Value::input(Array::from_iter(places.iter().map(|&at| at as f64)), None);
-    Value::tuple(vec![list(pattern.rows()), list(pattern.columns()), values.into()])
+    evaluator.triplets(if args.len() == 1 { derive(args) } else { apply::checkpoint(derive, args) })
 }
 
 pub fn matmul(call: &Call) -> Result<Value> {

@@ -6,10 +6,11 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use gradlift::stats::Model;
-use gradlift::{Array, Cancel, Kernel, Options, Tensor};
+use gradlift::{Array, Cancel, Kernel, Options, Tensor, Tree};
 
 use super::{Evaluator, Input, Value, abandon_trace, locate};
 use crate::builtins::{Arguments, Run};
@@ -43,6 +44,25 @@ pub struct Compiled {
     pub kernel: Kernel,
     pub inputs: Vec<(Input, Array)>,
     places: Vec<Span>,
+}
+
+impl Compiled {
+    /// An error of the kernel, at its place in the source.
+    pub fn locate(&self, error: &gradlift::Error) -> Diagnostic {
+        locate(error, &self.places)
+    }
+
+    /// The file, line and column of each tag.
+    pub fn positions(&self) -> impl Iterator<Item = String> {
+        // A loop that is traced tags one place many times.
+        let mut known = HashMap::new();
+        self.places.iter().map(move |place| {
+            known
+                .entry((Rc::as_ptr(&place.source), place.range.start))
+                .or_insert_with(|| place.position())
+                .clone()
+        })
+    }
 }
 
 /// How a trace ended: with a value, or with the arguments of an effect.
@@ -143,10 +163,10 @@ impl<'a> Machine<'a> {
     }
 
     /// A kernel to run many times, on arrays of the types of `arguments`.
-    pub fn compile_function(
+    pub fn compile_function<R: Tree>(
         &self,
         arguments: &[Array],
-        function: impl FnOnce(&Evaluator, Vec<Tensor>) -> Result<Vec<Tensor>>,
+        function: impl FnOnce(&Evaluator, Vec<Tensor>) -> Result<Vec<R>>,
     ) -> Result<Compiled> {
         let effects = RefCell::default();
         let evaluator = self.evaluator(None, &effects);
@@ -199,14 +219,15 @@ impl<'a> Machine<'a> {
             pending: RefCell::default(),
             model: RefCell::default(),
             binding: RefCell::default(),
+            derivatives: RefCell::default(),
         }
     }
 
-    fn build(
+    fn build<R: Tree>(
         &self,
         evaluator: &Evaluator,
         arguments: &[Array],
-        body: impl FnOnce(Vec<Tensor>) -> Result<Vec<Tensor>>,
+        body: impl FnOnce(Vec<Tensor>) -> Result<Vec<R>>,
     ) -> Result<Compiled> {
         let (start, mut tracing, mut failure) = (Instant::now(), Duration::ZERO, None);
         let kernel = Kernel::trace_with(&self.options, arguments.to_vec(), |tensors: Vec<Tensor>| {
@@ -235,7 +256,7 @@ impl<'a> Machine<'a> {
         let results = compiled.kernel.call(arguments);
         self.record(|timings| timings.running += start.elapsed());
         self.check_interrupt()?;
-        results.map_err(|error| locate(&error, &compiled.places))
+        results.map_err(|error| compiled.locate(&error))
     }
 
     /// Runs the kernel of `value`, and puts its results in place of the traced tensors.

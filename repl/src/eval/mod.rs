@@ -15,13 +15,14 @@ mod operator;
 mod report;
 mod scope;
 pub mod tree;
+mod triplets;
 mod value;
 mod whole;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
-use gradlift::{DType, Error, ErrorKind, frontend};
+use gradlift::{DType, Error, ErrorKind, Sparse, frontend};
 
 pub use call::Passed;
 pub use machine::{Compiled, Machine, Timings};
@@ -61,6 +62,8 @@ pub struct Evaluator<'a> {
     model: RefCell<Option<model::OpenModel>>,
     /// The variable that the innermost statement of a block binds, and its right side.
     binding: RefCell<Option<(Name, Span)>>,
+    /// The sparse derivatives so far, each with the marks of its lists of rows and of columns.
+    derivatives: RefCell<Vec<([Input; 2], Sparse)>>,
 }
 
 impl Evaluator<'_> {

@@ -40,6 +40,19 @@ impl Span {
         &self.source.text[self.range.clone()]
     }
 
+    /// The line and the column at which it starts.
+    pub fn start(&self) -> (usize, usize) {
+        let before = &self.source.text[..self.range.start];
+        let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
+        (self.source.first_line + before.matches('\n').count(), column)
+    }
+
+    /// As in `model.gl:3:14`.
+    pub fn position(&self) -> String {
+        let (line, column) = self.start();
+        format!("{}:{line}:{column}", self.source.name)
+    }
+
     pub fn contains(&self, other: &Span) -> bool {
         Rc::ptr_eq(&self.source, &other.source)
             && self.range.start <= other.range.start

@@ -2,6 +2,8 @@
 
 mod cases;
 mod errors;
+#[cfg(target_os = "linux")]
+mod export;
 mod files;
 mod fitting;
 mod harness;

@@ -72,7 +72,7 @@ fn words(text: &str) -> Vec<String> {
 /// last line `...` leaves the end out. The blocks of a page share their files but not their variables.
 #[test]
 fn the_transcripts_in_the_manual_are_true() {
-    for name in ["language.md", "repl.md", "bayes.md"] {
+    for name in ["language.md", "repl.md", "bayes.md", "deploying.md"] {
         let (text, folder) = (page(name), tempfile::tempdir().unwrap());
         let blocks: Vec<_> =
             text.split("```gradlift\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();

@@ -58,3 +58,36 @@ fn routines_run_with_only_one_of_avx2_and_fma() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs qemu-x86_64, from the package qemu-user"]
+fn the_jit_rounds_without_sse41() {
+    let program = "x = [-2.5, -1, -0.3, 0, 0.3, 0.5, 1.5, 8388607.5, -4503599627370495.5, 1e300]
+        floor(x)
+        ceil(x)
+        floor(f32(x[:8]))
+        1 / ceil(x[2]) < 0";
+    let arguments = ["-cpu", "core2duo", BINARY, "eval", program, "--json"];
+    let output = Command::new("qemu-x86_64").args(arguments).output().expect("qemu-x86_64 is installed");
+    assert!(output.status.success(), "{output:?}");
+    let lines = String::from_utf8(output.stdout).unwrap();
+    let got: Value = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
+    let x = [-2.5, -1.0, -0.3, 0.0, 0.3, 0.5, 1.5, 8388607.5, -4503599627370495.5, 1e300];
+    let want = json!([x.map(f64::floor), x.map(f64::ceil), x.map(f64::floor)[..8], true]);
+    assert!(agrees(&got, &want, [0.0, 0.0]), "{got}");
+}
+
+/// `PR_SET_MDWE` is how a service manager forbids executable pages that were writable.
+#[test]
+#[ignore = "needs Linux 6.3 and Python"]
+fn a_system_that_forbids_executable_pages_is_told_the_ways_out() {
+    let forbid = "import ctypes, os, sys; assert ctypes.CDLL(None).prctl(65, 1, 0, 0, 0) == 0; os.execv(sys.argv[1], sys.argv[1:])";
+    let run = |backend| {
+        let arguments = ["-c", forbid, BINARY, "eval", "grad(|x| x^3)(2)", "--backend", backend];
+        Command::new("python3").args(arguments).output().unwrap()
+    };
+    let error = String::from_utf8(run("jit").stderr).unwrap();
+    let parts = ["refuses executable pages", "--backend interp", "export"];
+    assert!(parts.iter().all(|part| error.contains(part)), "{error}");
+    assert_eq!(run("interp").stdout, b"12\n");
+}

@@ -25,6 +25,7 @@ pub use convolve::{Convolution, Unknown};
 pub use descriptor::Linalg;
 pub use factor::complex::ComplexRoutine;
 pub use gradlift_spectral::Fourier;
+pub use matmul::pack::{HEAP_BYTES, lend};
 pub use matmul::{PRODUCT_SLOTS, Product, ProductKernel, product_kernel, product_slot};
 pub use print::Printed;
 pub use sparse::sparse_structure;

@@ -1,18 +1,22 @@
 //! Internal to gradlift: vector math and special functions.
 //!
 //! Compiled code finds a [`Routine`] at its slot in an [`Isa::table`], or follows a [`recipe`] in a loop of its own;
-//! the interpreter and the constant folder call [`Func::eval_f64`]. All of them give the same bits, because each
+//! an exported object has its [`procedure`]; the interpreter and the constant folder call [`Func::eval_f64`].
+//! All of them give the same bits, because each
 //! algorithm is written once (`kernels`) over a few operations on registers (`simd`). `routines` wraps a kernel for
 //! scalars and for arrays. Errors and methods are in `docs/accuracy.md`.
 
+mod external;
 mod isa;
 mod kernels;
+pub mod procedure;
 pub mod recipe;
 mod routines;
 mod simd;
 mod table;
 mod widened;
 
+pub use external::External;
 pub use isa::Isa;
 
 macro_rules! functions {
@@ -127,6 +131,15 @@ pub struct Routine {
 impl Routine {
     /// The length of a table.
     pub const SLOTS: usize = 4 * (Func::ALL.len() + PAIRS.len());
+
+    /// The routine at a position below [`Routine::SLOTS`].
+    pub fn at(slot: usize) -> Routine {
+        let (first, second) = match (slot / 4).checked_sub(Func::ALL.len()) {
+            Some(pair) => (PAIRS[pair].0, Some(PAIRS[pair].1)),
+            None => (Func::ALL[slot / 4], None),
+        };
+        Routine { first, second, single: slot & 2 != 0, array: slot & 1 != 0 }
+    }
 
     /// Its position in the [`Isa::table`], which is the same on every CPU.
     ///

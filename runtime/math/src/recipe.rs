@@ -6,6 +6,8 @@
 use std::cell::RefCell;
 use std::marker::PhantomData;
 
+use crate::External;
+use crate::external::Callable;
 use crate::kernels::Kernel;
 use crate::simd::{Float, Lanes, Register};
 
@@ -30,6 +32,8 @@ pub enum Operation {
     Shl(usize, u8),
     /// The bits shifted right by a count, with zeros.
     Shr(usize, u8),
+    /// A function of `f64`s. Only the rare part of a [`procedure`](crate::procedure) has these.
+    Call(External, usize, usize),
 }
 
 /// An operation on `a` and `b`.
@@ -84,13 +88,23 @@ impl Recipe {
     }
 }
 
+/// How one path through a scalar routine is recorded.
+#[derive(Default)]
+pub(crate) struct Script {
+    /// Whether each of the first conditions holds. All later ones do.
+    pub answers: Vec<bool>,
+    /// Whether `mul_add` rounds once.
+    pub fuses: bool,
+}
+
 thread_local! {
-    static RECORDING: RefCell<Recipe> = RefCell::default();
+    pub(crate) static RECORDING: RefCell<Recipe> = RefCell::default();
+    pub(crate) static SCRIPT: RefCell<Script> = RefCell::default();
 }
 
 /// The recipe of a kernel's first function, in lanes of type `F`.
 pub(crate) fn record<K: Kernel, F: Float>() -> Recipe {
-    let operand = |number| Lanes(Recorded::<F>::new(Operation::Operand(number)));
+    let operand = |number| Lanes(Recorded::<F, false>::new(Operation::Operand(number)));
     let a = operand(0);
     let results = K::ordinary(a, if K::BINARY { operand(1) } else { a });
     let [result, _] = results.expect("every recorded guard is taken to hold");
@@ -122,18 +136,19 @@ fn place(
         Operation::Select(condition, a, b) => Operation::Select(new(condition), new(a), new(b)),
         Operation::Shl(x, count) => Operation::Shl(new(x), count),
         Operation::Shr(x, count) => Operation::Shr(new(x), count),
+        Operation::Call(function, a, b) => Operation::Call(function, new(a), new(b)),
     };
     placed.push(operation);
     *numbers[number].insert(placed.len() - 1)
 }
 
-/// The result of an operation of the recipe being recorded.
+/// The result of an operation of the recipe being recorded. A scalar one follows the [`Script`].
 #[derive(Clone, Copy)]
-struct Recorded<F>(usize, PhantomData<F>);
+pub(crate) struct Recorded<F, const SCALAR: bool>(pub usize, PhantomData<F>);
 
-impl<F: Float> Recorded<F> {
+impl<F: Float, const SCALAR: bool> Recorded<F, SCALAR> {
     #[inline(never)]
-    fn new(operation: Operation) -> Self {
+    pub fn new(operation: Operation) -> Self {
         RECORDING.with_borrow_mut(|recipe| {
             let operation =
                 folded(operation, &recipe.operations, F::BITS).map_or(operation, Operation::Constant);
@@ -143,9 +158,13 @@ impl<F: Float> Recorded<F> {
     }
 
     #[inline(never)]
-    fn guard(self, holds: bool) -> bool {
-        RECORDING.with_borrow_mut(|recipe| recipe.guards.push(Guard { condition: self.0, holds }));
-        holds
+    fn guard(self, usually: bool) -> bool {
+        RECORDING.with_borrow_mut(|recipe| {
+            let answer = |script: &Script| script.answers.get(recipe.guards.len()) != Some(&false);
+            let holds = if SCALAR { SCRIPT.with_borrow(answer) } else { usually };
+            recipe.guards.push(Guard { condition: self.0, holds });
+            holds
+        })
     }
 }
 
@@ -170,10 +189,16 @@ macro_rules! primitives {
     )*};
 }
 
-impl<F: Float> Register for Recorded<F> {
+impl Callable for Recorded<f64, true> {
+    fn call(function: External, a: Self, b: Self) -> Self {
+        Self::new(Operation::Call(function, a.0, b.0))
+    }
+}
+
+impl<F: Float, const SCALAR: bool> Register for Recorded<F, SCALAR> {
     type Float = F;
-    const SCALAR: bool = false;
-    const INLINED: bool = true;
+    const SCALAR: bool = SCALAR;
+    const INLINED: bool = !SCALAR;
 
     primitives! {
         add Add sub Sub div Div min Min max Max lt Lt le Le and And or Or xor Xor
@@ -202,6 +227,11 @@ impl<F: Float> Register for Recorded<F> {
 
     fn fused(a: Self, b: Self, c: Self) -> Self {
         Self::new(Operation::MulAdd(a.0, b.0, c.0))
+    }
+
+    fn mul_add(a: Self, b: Self, c: Self) -> Self {
+        let fuses = !SCALAR || SCRIPT.with_borrow(|script| script.fuses);
+        if fuses { Self::fused(a, b, c) } else { Self::add(Self::mul(a, b), c) }
     }
 
     fn select(a: Self, b: Self, c: Self) -> Self {

@@ -99,13 +99,13 @@ fn lane<R: Register>(x: Lanes<R>) -> R::Float {
 #[cold]
 #[inline(never)]
 extern "C" fn rare<K: Kernel, T: Float>(a: T, b: T) -> T {
-    T::nearest(K::rare(a.into(), b.into())[0])
+    T::nearest(K::rare::<f64>(Lanes(a.into()), Lanes(b.into()))[0].0)
 }
 
 #[cold]
 #[inline(never)]
 unsafe extern "C" fn rare_pair<K: Kernel, T: Float>(a: T, second: *mut T) -> T {
-    let [p, q] = K::rare(a.into(), a.into());
+    let [Lanes(p), Lanes(q)] = K::rare::<f64>(Lanes(a.into()), Lanes(a.into()));
     // SAFETY: the caller lends `second`.
     unsafe { second.write(T::nearest(q)) };
     T::nearest(p)

@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use crate::kernels::{self as k, Kernel, Second};
+use crate::procedure::{self, Procedure};
 use crate::recipe::{Recipe, record};
 use crate::routines::Entry;
 use crate::simd::Float;
@@ -33,6 +34,14 @@ macro_rules! kernels {
 
         fn recorded(func: Func, single: bool) -> Option<Recipe> {
             match func { $(Func::$func => recipe::<$kernel>(single),)* }
+        }
+
+        impl Func {
+            /// The function's scalar routine in `f32` or `f64`, with the bits of this instruction set's.
+            #[inline] // So only a program that exports kernels compiles it.
+            pub fn procedure(self, single: bool, isa: Isa) -> Procedure {
+                match self { $(Func::$func => procedure::record::<$kernel>(single, isa),)* }
+            }
         }
     };
 }

@@ -166,4 +166,8 @@ impl<L, T: Tree<L>> Tree<L> for Sparse<T> {
         lengths.extend(self.pattern.column_starts().iter().chain(self.pattern.rows()));
         self.values.lengths(lengths);
     }
+
+    fn patterns(&self, patterns: &mut Vec<Option<Pattern>>) {
+        self.values.convert(&mut |_| patterns.push(Some(self.pattern.clone())));
+    }
 }

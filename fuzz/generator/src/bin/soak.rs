@@ -9,17 +9,19 @@ use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-use gradlift_generator::{Program, check, graph_of, listing, shrink};
+use gradlift_generator::{Failure, Notes, Program, check, check_exported, graph_of, listing, shrink};
 
 const USAGE: &str = "\
 usage: soak COUNT [FIRST_SEED [MOST_FAILURES]]   check COUNT programs (from seed 0, until 10 have failed)
        soak --huge COUNT ..                      the same with programs of up to a million points, for threads
-       soak --program HEX                        print and check one program
+       soak --export COUNT ..                    the same through object files, which the C compiler links
+       soak --program HEX [--export]             print and check one program
        soak --explain HEX                        print its optimised graph and its loop nests
 
 SOAK_SECONDS is the time limit of each program: 60 by default, and 600 for a huge one.";
 
 const HUGE: &str = "--huge";
+const EXPORT: &str = "--export";
 const FAILED: &str = "failed: ";
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
 
@@ -39,10 +41,10 @@ fn main() -> ExitCode {
 
 fn run(arguments: &[&str]) -> Result<bool> {
     match *arguments {
-        ["--program", text] => {
+        ["--program", text, ref mode @ ..] if matches!(mode, [] | [EXPORT]) => {
             let program = text.parse()?;
             print!("{}", listing(&program));
-            Ok(check(&program).inspect_err(|failure| println!("{failure}")).is_ok())
+            Ok(checked(&mode.concat(), &program).inspect_err(|failure| println!("{failure}")).is_ok())
         }
         ["--explain", text] => {
             let graph = graph_of(&text.parse()?).map_err(|failure| failure.to_string())?;
@@ -50,30 +52,39 @@ fn run(arguments: &[&str]) -> Result<bool> {
             println!("{graph}\n{}", gradlift_jit::explain(&graph, Default::default())?.loops);
             Ok(true)
         }
-        ["--child", size, start, end] => {
-            (start.parse()?..end.parse()?).for_each(|seed| println!("{}", verdict(&program(size, seed))));
+        ["--child", mode, start, end] => {
+            (start.parse()?..end.parse()?)
+                .for_each(|seed| println!("{}", verdict(mode, &program(mode, seed))));
             Ok(true)
         }
-        ["--child", text] => {
-            println!("{}", verdict(&text.parse()?));
+        ["--child", mode, text] => {
+            println!("{}", verdict(mode, &text.parse()?));
             Ok(true)
         }
-        [HUGE, count, ref rest @ ..] if rest.len() <= 2 => soak(HUGE, count, rest),
+        [mode @ (HUGE | EXPORT), count, ref rest @ ..] if rest.len() <= 2 => soak(mode, count, rest),
         [count, ref rest @ ..] if rest.len() <= 2 => soak("--any", count, rest),
         _ => Err("wrong arguments".into()),
     }
 }
 
-fn program(size: &str, seed: u64) -> Program {
-    if size != HUGE {
+fn checked(mode: &str, program: &Program) -> std::result::Result<Notes, Failure> {
+    if mode == EXPORT { check_exported(program) } else { check(program) }
+}
+
+fn replay(mode: &str, program: &Program) -> String {
+    format!("replay with: soak --program {program}{}", if mode == EXPORT { " --export" } else { "" })
+}
+
+fn program(mode: &str, seed: u64) -> Program {
+    if mode != HUGE {
         return Program::from_seed(seed);
     }
     (seed << 24..).map(Program::from_seed).find(Program::is_huge).expect("seeds do not run out")
 }
 
 /// The words that a program is counted under, with commas between them, or the law that it breaks.
-fn verdict(program: &Program) -> String {
-    let notes = match check(program) {
+fn verdict(mode: &str, program: &Program) -> String {
+    let notes = match checked(mode, program) {
         Ok(notes) => notes,
         Err(failure) => return format!("{FAILED}{:?}", failure.law),
     };
@@ -88,6 +99,7 @@ fn verdict(program: &Program) -> String {
         (notes.matches_differences, "matched finite differences"),
         (notes.resists_poison, "kept a derivative beside a NaN that was left out"),
         (notes.compares_sparse, "compared a sparse derivative with the dense one"),
+        (notes.rounds_otherwise, "differed by a rounding of the C library's"),
     ];
     words.iter().filter(|(holds, _)| *holds).map(|(_, word)| *word).collect::<Vec<_>>().join(",")
 }
@@ -144,7 +156,7 @@ fn time_limit(program: &Program) -> Result<Duration> {
     })
 }
 
-fn soak(size: &str, count: &str, rest: &[&str]) -> Result<bool> {
+fn soak(mode: &str, count: &str, rest: &[&str]) -> Result<bool> {
     let first: u64 = rest.first().unwrap_or(&"0").parse()?;
     let seeds = first..first.saturating_add(count.parse()?);
     let most_failures: usize = rest.get(1).unwrap_or(&"10").parse()?;
@@ -154,8 +166,8 @@ fn soak(size: &str, count: &str, rest: &[&str]) -> Result<bool> {
     let (mut end, mut failures, mut counts) = (seeds.start, 0, BTreeMap::<String, u64>::new());
     let mut idle = None;
     while end < seeds.end && failures < most_failures {
-        let (seed, program) = (end, program(size, end));
-        let spawn = || Worker::spawn(&[size.into(), seed.to_string(), seeds.end.to_string()]);
+        let (seed, program) = (end, program(mode, end));
+        let spawn = || Worker::spawn(&[mode.into(), seed.to_string(), seeds.end.to_string()]);
         let (worker, limit) = (idle.take().map_or_else(spawn, Ok)?, time_limit(&program)?);
         match worker.answer(limit) {
             Answer::Passed(words) => {
@@ -163,12 +175,12 @@ fn soak(size: &str, count: &str, rest: &[&str]) -> Result<bool> {
                 idle = Some(worker);
             }
             Answer::TimedOut => {
-                println!("seed {seed}: no answer in {limit:?}\nreplay with: soak --program {program}\n");
+                println!("seed {seed}: no answer in {limit:?}\n{}\n", replay(mode, &program));
                 *counts.entry("ran out of time".into()).or_default() += 1;
             }
             failure => {
                 drop(worker);
-                report(seed, &program, &failure, limit);
+                report(mode, seed, &program, &failure, limit);
                 failures += 1;
             }
         }
@@ -183,14 +195,14 @@ fn soak(size: &str, count: &str, rest: &[&str]) -> Result<bool> {
     Ok(failures == 0)
 }
 
-fn report(seed: u64, program: &Program, failure: &Answer, limit: Duration) {
+fn report(mode: &str, seed: u64, program: &Program, failure: &Answer, limit: Duration) {
     let fails_alike = |other: &Program| {
-        Worker::spawn(&[other.to_string()]).is_ok_and(|worker| worker.answer(limit) == *failure)
+        Worker::spawn(&[mode.into(), other.to_string()]).is_ok_and(|worker| worker.answer(limit) == *failure)
     };
     let small = shrink(program, fails_alike);
     let what = match failure {
         Answer::Crashed => "the process crashed".into(),
-        _ => check(&small).err().map_or("it failed only once".into(), |failure| failure.to_string()),
+        _ => checked(mode, &small).err().map_or("it failed only once".into(), |failure| failure.to_string()),
     };
-    println!("seed {seed}: {what}\n{}replay with: soak --program {small}\n", listing(&small));
+    println!("seed {seed}: {what}\n{}{}\n", listing(&small), replay(mode, &small));
 }

@@ -1,5 +1,6 @@
 //! The laws that every program must keep.
 
+mod exported;
 mod leeway;
 mod native;
 mod poison;
@@ -56,6 +57,8 @@ pub enum Law {
     LeftOutStaysOut,
     /// A sparse Jacobian or Hessian equals the dense one, which is zero outside its pattern.
     SparseAgrees,
+    /// It can be written as an object file, which links and equals the interpreter.
+    Exports,
 }
 
 /// A law that a program broke.
@@ -103,6 +106,8 @@ pub struct Notes {
     pub resists_poison: bool,
     /// A sparse derivative had an entry that is not zero, where the dense one is finite.
     pub compares_sparse: bool,
+    /// Its object file differs from the interpreter by a rounding that is not a sum's.
+    pub rounds_otherwise: bool,
 }
 
 fn bits_of(arrays: &[Array]) -> Vec<Vec<u64>> {
@@ -124,7 +129,26 @@ pub fn graph_of(program: &Program) -> Result<Graph, Failure> {
 
 /// Runs a program in every way. A stray memory access ends the process.
 pub fn check(program: &Program) -> Result<Notes, Failure> {
-    catch_unwind(AssertUnwindSafe(|| check_laws(program))).unwrap_or_else(|panic| {
+    without_panic(|| check_laws(program))
+}
+
+/// Runs a program as an exported object, which takes a C compiler to link.
+pub fn check_exported(program: &Program) -> Result<Notes, Failure> {
+    without_panic(|| {
+        let arguments = &data::arguments(program, program.flavour());
+        let graph = &optimise(&traced(&Tracer::new(program), arguments)?, false).canonical().graph;
+        let (inputs, mut notes) = (&bits_of(arguments), Notes::default());
+        exported::check(
+            program,
+            &Reference { graph, inputs, outcome: interpreted(graph, inputs) },
+            &mut notes,
+        )?;
+        Ok(notes)
+    })
+}
+
+fn without_panic(check: impl FnOnce() -> Result<Notes, Failure>) -> Result<Notes, Failure> {
+    catch_unwind(AssertUnwindSafe(check)).unwrap_or_else(|panic| {
         let text =
             panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(Law::NoPanic.broken()(text.unwrap_or("a panic")))

@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicBool;
 
 use gradlift_jit::{Executable, Image, Settings, Target};
+use gradlift_runtime::Fault;
 use gradlift_trace::graph::{Elem, Graph, Type};
 
 use super::leeway::{Outcome, Reference, Rounding, are_identical};
@@ -11,7 +12,7 @@ use crate::{Guarded, Placement};
 
 const SCRATCH_ALIGNMENT: usize = 64;
 
-fn encoded(ty: &Type, bits: &[u64]) -> Vec<u8> {
+pub fn encoded(ty: &Type, bits: &[u64]) -> Vec<u8> {
     match ty.elem.size() {
         1 => bits.iter().map(|&bits| bits as u8).collect(),
         4 => bits.iter().flat_map(|&bits| (bits as u32).to_ne_bytes()).collect(),
@@ -63,37 +64,41 @@ pub fn run(
     notes.uses_threads |= code.scratch_bytes(2) > code.scratch_bytes(1);
 
     let bytes: Vec<_> = graph.inputs().iter().zip(inputs).map(|(ty, bits)| encoded(ty, bits)).collect();
-    let first = run_once(graph, &code, &bytes, Placement::End, 1)?;
+    let run = |placement, threads| {
+        run_guarded(graph, &bytes, placement, code.scratch_bytes(threads), |addresses, scratch| {
+            // SAFETY: each buffer has the size and alignment that the graph's types and the code ask for.
+            unsafe { code.run(addresses.as_ptr(), scratch, threads, &AtomicBool::new(false)) }
+        })
+    };
+    let first = run(Placement::End, 1)?;
     for (placement, threads) in [(Placement::Start, 2), (Placement::Unaligned, 3)] {
-        let again = run_once(graph, &code, &bytes, placement, threads)?;
+        let again = run(placement, threads)?;
         Law::Repeatable
             .require(are_identical(graph, &first, &again), "the bits depend on addresses or threads")?;
     }
     Ok(first)
 }
 
-fn run_once(
+/// Gives `run` the addresses of these first inputs and of all outputs, and scratch memory. Each has its own pages.
+pub fn run_guarded(
     graph: &Graph,
-    code: &Executable,
     inputs: &[Vec<u8>],
     placement: Placement,
-    threads: usize,
+    scratch_bytes: usize,
+    run: impl FnOnce(&[*mut u8], *mut u8) -> Result<(), Fault>,
 ) -> Result<Outcome, Failure> {
     let input = |(ty, bytes): (&Type, &Vec<u8>)| Guarded::holding(bytes, ty.elem.size(), placement);
     let output = |ty: &Type| Guarded::new(ty.count() * ty.elem.size(), ty.elem.size(), placement);
     let inputs: Vec<_> = graph.inputs().iter().zip(inputs).map(input).collect();
     let outputs: Vec<_> = graph.output_types().map(output).collect();
-    let scratch = Guarded::new(code.scratch_bytes(threads), SCRATCH_ALIGNMENT, placement);
+    let scratch = Guarded::new(scratch_bytes, SCRATCH_ALIGNMENT, placement);
     let truths = || {
         graph.output_types().zip(&outputs).filter(|(ty, _)| ty.elem == Elem::Bool).map(|(_, output)| output)
     };
     let blank: Vec<_> = truths().map(|output| output.bytes().to_vec()).collect();
 
     let addresses: Vec<_> = inputs.iter().chain(&outputs).map(Guarded::address).collect();
-    // SAFETY: each buffer has its own pages, and the size and alignment that the graph's types and the code
-    // ask for.
-    let outcome =
-        unsafe { code.run(addresses.as_ptr(), scratch.address(), threads, &AtomicBool::new(false)) };
+    let outcome = run(&addresses, scratch.address());
 
     Law::StaysInBounds
         .require(outputs.iter().chain([&scratch]).all(Guarded::is_contained), "a write beside a buffer")?;

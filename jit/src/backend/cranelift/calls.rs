@@ -10,6 +10,7 @@ use super::Emitter;
 use super::walk::{Axis, Count};
 use crate::frame::{Frame, Link};
 use crate::loops::{Call, LinalgCall, Map, Place, Product};
+use crate::target::Linkage;
 
 impl Emitter<'_, '_> {
     pub(super) fn stack_memory(&mut self, bytes: usize) -> Value {
@@ -45,6 +46,10 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn array_math(&mut self, map: &Map) {
+        let target = self.unit.program.target;
+        if target.linkage != Linkage::Jit && target.fma {
+            return self.nests(&[&map.inlined()]);
+        }
         let count = self.times(self.extent(map.extents[0], true), map.extents[1..].iter().product());
         let mut args = vec![self.count(count)];
         for places in [&map.args, &map.results] {

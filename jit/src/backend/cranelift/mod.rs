@@ -3,7 +3,7 @@
 mod address;
 mod calls;
 mod control;
-mod host;
+mod generator;
 mod nests;
 mod points;
 mod scalar;
@@ -14,7 +14,7 @@ use std::collections::VecDeque;
 use std::fmt::Write;
 
 use cranelift_codegen::control::ControlPlane;
-use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, SigRef, Signature, Value, types};
+use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, SigRef, Signature, Value, types};
 use cranelift_codegen::{CompiledCode, Context};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use gradlift_runtime::headroom;
@@ -27,16 +27,17 @@ use crate::frame::Link;
 use crate::loops::{Atom, Band, Program, Reg, Step};
 use crate::memory::{Layout, Origin};
 use crate::{CompileError, Image, Listing};
-use host::Host;
 use walk::Count;
 
-pub use host::host;
+pub use generator::{Generator, host};
+#[cfg(feature = "export")]
+pub use scalar::floor_divide;
 
 /// The memory that Cranelift may take for one function, whose length is bounded.
 const FUNCTION_BYTES: usize = 8 << 20;
 
 /// Every access is in bounds by construction. None needs alignment.
-const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
+pub const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
 
 /// What a function does.
 enum Job<'p> {
@@ -47,7 +48,7 @@ enum Job<'p> {
 
 /// What the functions of one kernel share.
 struct Unit<'p> {
-    host: &'p Host,
+    generator: &'p Generator,
     program: &'p Program,
     layout: &'p Layout,
     links: Vec<Link>,
@@ -64,11 +65,12 @@ struct Unit<'p> {
 pub fn emit(
     program: Program,
     layout: &Layout,
+    generator: &Generator,
     mut listing: Option<&mut Listing>,
 ) -> Result<Image, CompileError> {
-    let (host, waiting) = (host()?, VecDeque::from([Job::Steps(&program.steps)]));
+    let waiting = VecDeque::from([Job::Steps(&program.steps)]);
     let mut unit = Unit {
-        host,
+        generator,
         program: &program,
         layout,
         links: Vec::new(),
@@ -93,7 +95,7 @@ pub fn emit(
                 let _ = writeln!(listing.clif, "{}", context.func.display());
                 context.set_disasm(true);
             }
-            let compiled = compile(host, &mut context)?;
+            let compiled = compile(generator, &mut context)?;
             (compiled.code_buffer(), compiled.vcode.as_ref())
         };
         if let (Some(listing), Some(text)) = (&mut listing, text) {
@@ -111,10 +113,10 @@ pub fn emit(
     Ok(Image { isa, code, functions, links, pool: program.pool, shared_bytes, block_bytes, parallel })
 }
 
-fn compile<'c>(host: &Host, context: &'c mut Context) -> Result<&'c CompiledCode, CompileError> {
-    match context.compile(&*host.isa, &mut ControlPlane::default()) {
+fn compile<'c>(generator: &Generator, context: &'c mut Context) -> Result<&'c CompiledCode, CompileError> {
+    match context.compile(&*generator.isa, &mut ControlPlane::default()) {
         Ok(compiled) if compiled.buffer.relocs().is_empty() => Ok(compiled),
-        Ok(_) => Err(CompileError::Backend("this CPU lacks an instruction that the kernel needs".into())),
+        Ok(_) => Err(CompileError::no_jit("this CPU lacks an instruction that the kernel needs")),
         Err(error) => Err(CompileError::Backend(format!("Cranelift failed: {:?}", error.inner))),
     }
 }
@@ -160,7 +162,7 @@ fn scalar_type(elem: Elem) -> ir::Type {
 impl<'a, 'p> Emitter<'a, 'p> {
     fn function(unit: &'a mut Unit<'p>, mut b: FunctionBuilder<'a>, job: &Job<'p>) {
         let arity = if matches!(job, Job::Chunk(_)) { 6 } else { 4 };
-        b.func.signature = unit.signature(&[types::I64; 6][..arity], Some(types::I32));
+        b.func.signature = unit.generator.signature(&[types::I64; 6][..arity], Some(types::I32));
         let entry = b.create_block();
         b.append_block_params_for_function_params(entry);
         b.switch_to_block(entry);
@@ -186,7 +188,7 @@ impl<'a, 'p> Emitter<'a, 'p> {
         }
         emitter.leave(0);
         emitter.b.seal_all_blocks();
-        emitter.b.finalize(emitter.unit.host.isa.frontend_config());
+        emitter.b.finalize(emitter.unit.generator.isa.frontend_config());
     }
 
     fn steps(&mut self, steps: &'p [Step]) {
@@ -277,7 +279,7 @@ impl<'a, 'p> Emitter<'a, 'p> {
     fn call(&mut self, link: Link, args: &[Value], result: Option<ir::Type>) -> Option<Value> {
         let params: SmallVec<[ir::Type; 6]> = args.iter().map(|&arg| self.type_of(arg)).collect();
         let callee = self.link(link);
-        self.call_as(self.unit.signature(&params, result), callee, args)
+        self.call_as(self.unit.generator.signature(&params, result), callee, args)
     }
 
     fn call_as(&mut self, signature: Signature, callee: Value, args: &[Value]) -> Option<Value> {
@@ -295,13 +297,6 @@ impl<'a, 'p> Emitter<'a, 'p> {
 }
 
 impl<'p> Unit<'p> {
-    fn signature(&self, params: &[ir::Type], result: Option<ir::Type>) -> Signature {
-        let mut signature = Signature::new(self.host.isa.default_call_conv());
-        signature.params.extend(params.iter().copied().map(AbiParam::new));
-        signature.returns.extend(result.map(AbiParam::new));
-        signature
-    }
-
     /// The link to a function that will be emitted later.
     fn defer(&mut self, job: Job<'p>) -> Link {
         self.waiting.push_back(job);

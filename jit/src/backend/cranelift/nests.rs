@@ -2,8 +2,7 @@
 
 use std::fmt::Write;
 
-use cranelift_codegen::ir::{InstBuilder, Signature, StackSlotData, StackSlotKind, Value, types};
-use cranelift_codegen::isa::CallConv;
+use cranelift_codegen::ir::{InstBuilder, StackSlotData, StackSlotKind, Value, types};
 use gradlift_runtime::headroom;
 use gradlift_trace::graph::Elem;
 
@@ -85,16 +84,6 @@ impl Emitter<'_, '_> {
         self.b.ins().band_imm_s(inside, -(ALIGNMENT as i64))
     }
 
-    /// The signature of an assembled function, or of a helper that vector code calls.
-    pub(super) fn vector_signature(&self, words: usize, returns: bool) -> Signature {
-        let signature = self.unit.signature(&[types::I64; 6][..words], returns.then_some(types::I32));
-        if cfg!(target_arch = "x86_64") {
-            Signature { call_conv: CallConv::SystemV, ..signature }
-        } else {
-            signature
-        }
-    }
-
     /// Memory that is aligned to a vector: on the stack, or after this thread's block memory if it is much.
     fn record_anywhere(&mut self, bytes: usize) -> Value {
         if bytes <= STACK_BYTES {
@@ -111,7 +100,7 @@ impl Emitter<'_, '_> {
         (0..).zip(arguments).for_each(|(number, &value)| self.store(value, record, 8 * number));
         let link = self.unit.defer(Job::Assembled(code));
         let callee = self.link(link);
-        let status = self.call_as(self.vector_signature(1, true), callee, &[record]);
+        let status = self.call_as(self.unit.generator.vector_signature(1, true), callee, &[record]);
         if function.can_fail {
             self.exit_if(status.expect("a function returns its status"), |_| {});
         }

@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{self, InstBuilder, Value, types};
+use cranelift_frontend::FunctionBuilder;
 use gradlift_trace::graph::{Binary, Elem, Scalar, Site, Unary};
 
 use super::{Emitter, scalar_type};
@@ -30,10 +31,28 @@ impl Emitter<'_, '_> {
             Unary::Neg => self.b.ins().ineg(x),
             Unary::Abs => self.b.ins().iabs(x),
             Unary::Sqrt => self.b.ins().sqrt(x),
+            Unary::Floor | Unary::Ceil if !self.unit.generator.can_round => self.round_by_adding(op, x),
             Unary::Floor => self.b.ins().floor(x),
             Unary::Ceil => self.b.ins().ceil(x),
             Unary::Not => self.b.ins().bxor_imm_u(x, 1),
         }
+    }
+
+    /// The floor or the ceiling, for a CPU without SSE4.1. From `whole` on, floats have no fraction.
+    fn round_by_adding(&mut self, op: Unary, x: Value) -> Value {
+        let (elem, digits) = if self.type_of(x) == types::F32 { (Elem::F32, 23) } else { (Elem::F64, 52) };
+        let step = if op == Unary::Floor { -1.0 } else { 1.0 };
+        let [whole, step] = [(1u64 << digits) as f64, step].map(|k| self.constant(Scalar::from_f64(elem, k)));
+        let size = self.unary(Unary::Abs, x);
+        let raised = self.binary(Binary::Add, size, whole);
+        let nearest = self.binary(Binary::Sub, raised, whole);
+        let nearest = self.binary(Binary::CopySign, nearest, x);
+        let (low, high) = if op == Unary::Floor { (x, nearest) } else { (nearest, x) };
+        let (is_past, next) = (self.binary(Binary::Lt, low, high), self.binary(Binary::Add, nearest, step));
+        let rounded = self.b.ins().select(is_past, next, nearest);
+        let (is_small, rounded) =
+            (self.binary(Binary::Lt, size, whole), self.binary(Binary::CopySign, rounded, x));
+        self.b.ins().select(is_small, rounded, x)
     }
 
     fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
@@ -110,19 +129,7 @@ impl Emitter<'_, '_> {
     fn floor_divide(&mut self, a: Value, b: Value, site: Site) -> Value {
         let zero = self.b.ins().icmp_imm_s(IntCC::Equal, b, 0);
         self.fail_if(zero, (Cause::DivideByZero, site), 0, |_| a);
-        // The instruction traps on `MIN / -1`, so a division by -1 becomes one of `-a` by 1.
-        let minus_one = self.b.ins().icmp_imm_s(IntCC::Equal, b, -1);
-        let [a, b] = [a, b].map(|x| {
-            let negated = self.b.ins().ineg(x);
-            self.b.ins().select(minus_one, negated, x)
-        });
-        let quotient = self.b.ins().sdiv(a, b);
-        let product = self.b.ins().imul(quotient, b);
-        let inexact = self.b.ins().icmp(IntCC::NotEqual, product, a);
-        let signs = self.b.ins().bxor(a, b);
-        let negative = self.b.ins().sshr_imm_u(signs, 63);
-        let floored = self.b.ins().iadd(quotient, negative);
-        self.b.ins().select(inexact, floored, quotient)
+        floor_divide(&mut self.b, a, b)
     }
 
     fn index(&mut self, x: Value, from: Elem, len: usize, site: Site) -> Value {
@@ -141,4 +148,21 @@ impl Emitter<'_, '_> {
         }
         wrapped
     }
+}
+
+/// The flooring quotient of integers, whose divisor is not zero.
+pub fn floor_divide(builder: &mut FunctionBuilder<'_>, a: Value, b: Value) -> Value {
+    // The instruction traps on `MIN / -1`, so a division by -1 becomes one of `-a` by 1.
+    let minus_one = builder.ins().icmp_imm_s(IntCC::Equal, b, -1);
+    let [a, b] = [a, b].map(|x| {
+        let negated = builder.ins().ineg(x);
+        builder.ins().select(minus_one, negated, x)
+    });
+    let quotient = builder.ins().sdiv(a, b);
+    let product = builder.ins().imul(quotient, b);
+    let inexact = builder.ins().icmp(IntCC::NotEqual, product, a);
+    let signs = builder.ins().bxor(a, b);
+    let negative = builder.ins().sshr_imm_u(signs, 63);
+    let floored = builder.ins().iadd(quotient, negative);
+    builder.ins().select(inexact, floored, quotient)
 }

@@ -125,7 +125,11 @@ impl Selector<'_, '_, '_> {
                 }
                 Stmt::Call(words) => {
                     let words: SmallVec<[Value; 7]> = words.iter().map(|&word| self.get(word)).collect();
-                    self.e.call_as(self.e.vector_signature(words.len() - 1, false), words[0], &words[1..]);
+                    self.e.call_as(
+                        self.e.unit.generator.vector_signature(words.len() - 1, false),
+                        words[0],
+                        &words[1..],
+                    );
                 }
                 Stmt::Fail => self.e.leave(1),
             }

@@ -14,14 +14,26 @@ struct Line([MaybeUninit<u8>; 64]);
 /// The buffer for small products, which must not allocate.
 pub(super) const STACK_BYTES: usize = 32 << 10;
 /// The buffer that each thread keeps for large products.
-pub(super) const HEAP_BYTES: usize = 320 << 10;
+pub const HEAP_BYTES: usize = 320 << 10;
+
+thread_local!(static LENT: Cell<*mut u8> = const { Cell::new(std::ptr::null_mut()) });
+
+/// Gives this thread's large products a buffer, so that they allocate none. A null pointer takes it back.
+///
+/// # Safety
+/// It has [`HEAP_BYTES`], is aligned to 64, and has no other use until it is taken back.
+pub unsafe fn lend(buffer: *mut u8) {
+    LENT.set(buffer);
+}
 
 /// Calls `body` with an aligned buffer and its bytes: [`HEAP_BYTES`] if that is wanted and can be had, or else
 /// [`STACK_BYTES`].
 #[inline(never)]
 pub(super) fn with_buffer(large: bool, body: &dyn Fn(*mut u8, usize)) {
     thread_local!(static KEPT: Cell<Vec<Line>> = const { Cell::new(Vec::new()) });
-    if large {
+    if large && !LENT.get().is_null() {
+        return body(LENT.get(), HEAP_BYTES);
+    } else if large {
         let mut lines = KEPT.try_with(Cell::take).unwrap_or_default();
         if lines.try_reserve_exact(HEAP_BYTES / size_of::<Line>()).is_ok() {
             body(lines.as_mut_ptr().cast(), HEAP_BYTES);

@@ -5,6 +5,7 @@ use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, PI};
 use super::Kernel;
 use super::coefficients::{ASIN, ASIN_F32, ATAN, ATAN_F32};
 use super::log::large;
+use crate::external::{Callable, External};
 use crate::simd::{Lanes, Register};
 
 /// The angle of `(x, y)` in the first quadrant, measured from the nearest axis or the diagonal. The diagonal
@@ -39,8 +40,8 @@ impl Kernel for Atan2 {
         Some([x.select(PI - angle, angle) | y.sign(); 2])
     }
 
-    fn rare(y: f64, x: f64) -> [f64; 2] {
-        [libm::atan2(y, x); 2]
+    fn rare<R: Callable>(y: Lanes<R>, x: Lanes<R>) -> [Lanes<R>; 2] {
+        [External::Atan2.of_both(y, x); 2]
     }
 }
 
@@ -73,7 +74,7 @@ impl Kernel for Hypot {
         Some([a.mul_add(a, b * b).sqrt(); 2])
     }
 
-    fn rare(a: f64, b: f64) -> [f64; 2] {
-        [libm::hypot(a, b); 2]
+    fn rare<R: Callable>(a: Lanes<R>, b: Lanes<R>) -> [Lanes<R>; 2] {
+        [External::Hypot.of_both(a, b); 2]
     }
 }

@@ -7,6 +7,7 @@ use super::coefficients::{
 };
 use super::exp::exp;
 use super::log::log;
+use crate::external::Callable;
 use crate::simd::{Lanes, Register};
 
 /// `erf(x)` for `|x| <= 1`.
@@ -75,7 +76,7 @@ impl Kernel for ErfInv {
         Some([x * erfinv_ratio(w); 2])
     }
 
-    fn rare(x: f64, _: f64) -> [f64; 2] {
-        [if x.abs() == 1.0 { x * f64::INFINITY } else { f64::NAN }; 2]
+    fn rare<R: Callable>(x: Lanes<R>, _: Lanes<R>) -> [Lanes<R>; 2] {
+        [x.abs().le(1.0).select(x * f64::INFINITY, f64::NAN); 2]
     }
 }

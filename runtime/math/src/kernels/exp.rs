@@ -4,6 +4,7 @@ use std::f64::consts::LOG2_E;
 
 use super::Kernel;
 use super::coefficients::{EXP, EXP_F32, LN_2, LN_2_F32};
+use crate::external::{Callable, External};
 use crate::simd::{Lanes, Register};
 
 /// An exponent as `k log(2) + r`.
@@ -109,7 +110,7 @@ impl Kernel for Expm1 {
         Some([power.mul_add(reduced.expm1(), power - 1.0) | x.sign(); 2])
     }
 
-    fn rare(x: f64, _: f64) -> [f64; 2] {
-        [libm::expm1(x); 2]
+    fn rare<R: Callable>(x: Lanes<R>, _: Lanes<R>) -> [Lanes<R>; 2] {
+        [External::Expm1.of(x); 2]
     }
 }

@@ -9,6 +9,7 @@ use super::coefficients::{
     DIGAMMA, DIGAMMA_BELOW, DIGAMMA_FAR, DIGAMMA_ROOT, LGAMMA, LGAMMA_BELOW, LGAMMA_FAR,
 };
 use super::log::log;
+use crate::external::{Callable, External};
 use crate::simd::{Lanes, Register};
 
 /// Where the asymptotic forms take over.
@@ -35,20 +36,18 @@ fn positive<R: Register>(x: Lanes<R>) -> [Lanes<R>; 2] {
 }
 
 /// `digamma(x)` for any `x`. At a negative integer the two sides disagree, so it is NaN.
-pub(super) fn digamma(x: f64) -> f64 {
-    let r = x - libm::round(x);
-    if x.abs() < f64::MIN_POSITIVE {
-        -1.0 / x
-    } else if x == f64::INFINITY {
-        x
-    } else if x > 0.0 {
-        positive(Lanes(x))[1].0
-    } else if r.abs() > 0.25 {
-        positive(Lanes(1.0 - x))[1].0 - PI * libm::tan(PI * (0.5f64.copysign(r) - r))
-    } else if r.abs() > 0.0 {
-        positive(Lanes(1.0 - x))[1].0 - PI / libm::tan(PI * r)
+pub(super) fn digamma<R: Callable>(x: Lanes<R>) -> Lanes<R> {
+    let zero = Lanes::splat(0.0);
+    if x.abs().lt(f64::MIN_POSITIVE).all() {
+        return -1.0 / x;
+    } else if zero.lt(x).all() {
+        return x.lt(f64::INFINITY).select(positive(x)[1], x);
+    }
+    let (r, mirrored) = (x - External::Round.of(x), positive(1.0 - x)[1]);
+    if Lanes::splat(0.25).lt(r.abs()).all() {
+        mirrored - PI * External::Tan.of(PI * ((0.5 | r.sign()) - r))
     } else {
-        f64::NAN
+        zero.lt(r.abs()).select(mirrored - PI / External::Tan.of(PI * r), f64::NAN)
     }
 }
 
@@ -63,7 +62,7 @@ impl Kernel for LgammaAndDigamma {
         Some(positive(x))
     }
 
-    fn rare(x: f64, _: f64) -> [f64; 2] {
-        [libm::lgamma(x), digamma(x)]
+    fn rare<R: Callable>(x: Lanes<R>, _: Lanes<R>) -> [Lanes<R>; 2] {
+        [External::Lgamma.of(x), digamma(x)]
     }
 }

@@ -4,6 +4,7 @@ use super::Kernel;
 use super::coefficients::{COSH, COSH_F32, SINH, SINH_F32};
 use super::exp::Reduced;
 use super::log::{large, log1p};
+use crate::external::{Callable, External};
 use crate::simd::{Lanes, Register};
 
 /// The addition formulas for `|x| = k log(2) + r`, with polynomials for `sinh(r)` and `cosh(r)`.
@@ -25,8 +26,8 @@ impl Kernel for SinhAndCosh {
         Some([sinh | x.sign(), cosh])
     }
 
-    fn rare(x: f64, _: f64) -> [f64; 2] {
-        [libm::sinh(x), libm::cosh(x)]
+    fn rare<R: Callable>(x: Lanes<R>, _: Lanes<R>) -> [Lanes<R>; 2] {
+        [External::Sinh.of(x), External::Cosh.of(x)]
     }
 }
 
@@ -41,8 +42,8 @@ impl Kernel for Asinh {
         Some([log1p(a.mul_add(a / (a.mul_add(a, 1.0).sqrt() + 1.0), a)) | x.sign(); 2])
     }
 
-    fn rare(x: f64, _: f64) -> [f64; 2] {
-        [libm::asinh(x); 2]
+    fn rare<R: Callable>(x: Lanes<R>, _: Lanes<R>) -> [Lanes<R>; 2] {
+        [External::Asinh.of(x); 2]
     }
 }
 
@@ -57,8 +58,8 @@ impl Kernel for Acosh {
         Some([log1p(t + t.mul_add(t, t + t).sqrt()); 2])
     }
 
-    fn rare(x: f64, _: f64) -> [f64; 2] {
-        [if x < 1.0 { f64::NAN } else { libm::acosh(x) }; 2]
+    fn rare<R: Callable>(x: Lanes<R>, _: Lanes<R>) -> [Lanes<R>; 2] {
+        [x.lt(1.0).select(f64::NAN, External::Acosh.of(x)); 2]
     }
 }
 
@@ -74,7 +75,7 @@ impl Kernel for Atanh {
         Some([(log1p(twice.mul_add(a / (1.0 - a), twice)) * 0.5) | x.sign(); 2])
     }
 
-    fn rare(x: f64, _: f64) -> [f64; 2] {
-        [libm::atanh(x); 2]
+    fn rare<R: Callable>(x: Lanes<R>, _: Lanes<R>) -> [Lanes<R>; 2] {
+        [External::Atanh.of(x); 2]
     }
 }

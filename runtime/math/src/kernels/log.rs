@@ -6,6 +6,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
 use super::Kernel;
 use super::coefficients::{LOG, LOG_F32};
+use crate::external::{Callable, External};
 use crate::simd::{Float, Lanes, Register};
 
 /// The `k` of a positive normal number, as a float and as an offset to the bits of the exponent.
@@ -56,8 +57,8 @@ impl Kernel for Log {
         Some([log(x); 2])
     }
 
-    fn rare(x: f64, _: f64) -> [f64; 2] {
-        [libm::log(x); 2]
+    fn rare<R: Callable>(x: Lanes<R>, _: Lanes<R>) -> [Lanes<R>; 2] {
+        [External::Log.of(x); 2]
     }
 }
 
@@ -72,7 +73,7 @@ impl Kernel for Log1p {
         Some([log1p(x) | x.sign(); 2])
     }
 
-    fn rare(x: f64, _: f64) -> [f64; 2] {
-        [libm::log1p(x); 2]
+    fn rare<R: Callable>(x: Lanes<R>, _: Lanes<R>) -> [Lanes<R>; 2] {
+        [External::Log1p.of(x); 2]
     }
 }

@@ -20,6 +20,7 @@ pub use self::{
     arc::*, erf::*, exp::*, gamma::*, hyperbolic::*, log::*, logistic::*, normal::*, polygamma::*, pow::*,
     remainder::*, trig::*,
 };
+use crate::external::Callable;
 use crate::simd::{Lanes, Register};
 
 /// A function, or two that share their work. A single function returns its value twice.
@@ -38,8 +39,8 @@ pub trait Kernel {
     fn ordinary<R: Register>(a: Lanes<R>, b: Lanes<R>) -> Option<[Lanes<R>; 2]>;
 
     /// The results for operands that are not ordinary: by default, those outside the domain.
-    fn rare(_a: f64, _b: f64) -> [f64; 2] {
-        [f64::NAN; 2]
+    fn rare<R: Callable>(_a: Lanes<R>, _b: Lanes<R>) -> [Lanes<R>; 2] {
+        [Lanes::splat(f64::NAN); 2]
     }
 }
 
@@ -54,7 +55,7 @@ impl<K: Kernel> Kernel for Second<K> {
         Some([K::ordinary(a, b)?[1]; 2])
     }
 
-    fn rare(a: f64, b: f64) -> [f64; 2] {
+    fn rare<R: Callable>(a: Lanes<R>, b: Lanes<R>) -> [Lanes<R>; 2] {
         [K::rare(a, b)[1]; 2]
     }
 }

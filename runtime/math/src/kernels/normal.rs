@@ -10,6 +10,7 @@ use super::coefficients::{ERFC_FAR, NDTRI_TAIL, NDTRI_TAIL_BELOW};
 use super::erf::{erf_near_zero, erfinv_ratio, scaled_erfc};
 use super::exp::exp;
 use super::log::{large, log};
+use crate::external::{Callable, External};
 use crate::simd::{Lanes, Register};
 
 /// `sqrt(2 / pi)`
@@ -74,8 +75,9 @@ impl Kernel for LogNdtrAndSlope {
         Some([(log(whole) + added) | -0.0, is_left.select(1.0, bell) * (inverse * (TWICE_PEAK / 2.0))])
     }
 
-    fn rare(x: f64, _: f64) -> [f64; 2] {
-        if x > 0.0 { [-0.0, 0.0] } else { [-0.5 * x * x, -x] }
+    fn rare<R: Callable>(x: Lanes<R>, _: Lanes<R>) -> [Lanes<R>; 2] {
+        let is_right = Lanes::splat(0.0).lt(x);
+        [is_right.select(-0.0, -0.5 * x * x), is_right.select(0.0, -x)]
     }
 }
 
@@ -103,14 +105,11 @@ impl Kernel for Ndtri {
         Some([quantile(p, -log(p * 4.0 * (1.0 - p))); 2])
     }
 
-    fn rare(p: f64, _: f64) -> [f64; 2] {
-        let value = if p == 0.0 || p == 1.0 {
-            (p - 0.5) * f64::INFINITY
-        } else if 0.0 < p && p < 1.0 {
-            quantile(Lanes(p), Lanes(-libm::log(4.0 * p))).0
-        } else {
-            f64::NAN
-        };
-        [value; 2]
+    fn rare<R: Callable>(p: Lanes<R>, _: Lanes<R>) -> [Lanes<R>; 2] {
+        let zero = Lanes::splat(0.0);
+        if (zero.lt(p) & p.lt(1.0)).all() {
+            return [quantile(p, -External::Log.of(4.0 * p)); 2];
+        }
+        [(zero.le(p) & p.le(1.0)).select((p - 0.5) * f64::INFINITY, f64::NAN); 2]
     }
 }

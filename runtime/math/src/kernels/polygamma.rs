@@ -6,6 +6,7 @@ use std::f64::consts::TAU;
 use super::Kernel;
 use super::coefficients::{BERNOULLI, INVERSE_E, TRIGAMMA, TRIGAMMA_BELOW, TRIGAMMA_FAR};
 use super::gamma::{FAR, digamma};
+use crate::external::{Callable, External};
 use crate::simd::{Lanes, Register};
 
 /// Up to this order, powers and the factorial are plain products.
@@ -27,14 +28,14 @@ impl Kernel for Polygamma {
         Some([x.lt(FAR).select(near, far); 2])
     }
 
-    fn rare(n: f64, x: f64) -> [f64; 2] {
-        [polygamma(n, x); 2]
+    fn rare<R: Callable>(n: Lanes<R>, x: Lanes<R>) -> [Lanes<R>; 2] {
+        [External::Polygamma.of_both(n, x); 2]
     }
 }
 
-fn polygamma(n: f64, x: f64) -> f64 {
+pub fn polygamma(n: f64, x: f64) -> f64 {
     if n == 0.0 {
-        return digamma(x);
+        return digamma(Lanes(x)).0;
     }
     if n < 0.0 || n.fract() != 0.0 || x.is_nan() || x == f64::NEG_INFINITY {
         return f64::NAN;

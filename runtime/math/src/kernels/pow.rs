@@ -7,6 +7,7 @@ use super::Kernel;
 use super::coefficients::{LN_2, LOG_TAIL, THIRD};
 use super::exp::Reduced;
 use super::log::exponent;
+use crate::external::{Callable, External};
 use crate::simd::{Lanes, Register};
 
 /// The rounded sum and its error, for `|a| >= |b|` or `a = 0`.
@@ -71,7 +72,7 @@ impl Kernel for Pow {
         Some([reduced.scale(exp) | sign; 2])
     }
 
-    fn rare(x: f64, y: f64) -> [f64; 2] {
-        [libm::pow(x, y); 2]
+    fn rare<R: Callable>(x: Lanes<R>, y: Lanes<R>) -> [Lanes<R>; 2] {
+        [External::Pow.of_both(x, y); 2]
     }
 }

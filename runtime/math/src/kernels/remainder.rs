@@ -4,6 +4,7 @@
 //! Only adding the divisor, to change its sign, can round.
 
 use super::Kernel;
+use crate::external::{Callable, External};
 use crate::simd::{Lanes, Register};
 
 pub struct Remainder;
@@ -20,8 +21,9 @@ impl Kernel for Remainder {
         Some([left.lt(0.0).select(left + size, left).abs() | y.sign(); 2])
     }
 
-    fn rare(x: f64, y: f64) -> [f64; 2] {
-        let left = libm::fmod(x, y);
-        [if left != 0.0 && (left < 0.0) != (y < 0.0) { left + y } else { left.copysign(y) }; 2]
+    fn rare<R: Callable>(x: Lanes<R>, y: Lanes<R>) -> [Lanes<R>; 2] {
+        let left = External::Fmod.of_both(x, y);
+        let has_other_sign = Lanes::splat(0.0).lt(left.abs()) & (left ^ y);
+        [has_other_sign.select(left + y, left.abs() | y.sign()); 2]
     }
 }

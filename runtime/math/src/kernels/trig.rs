@@ -5,6 +5,7 @@ use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, PI};
 
 use super::Kernel;
 use super::coefficients::{COS, COS_F32, HALF_PI, HALF_PI_F32, SIN, SIN_F32};
+use crate::external::{Callable, External};
 use crate::simd::{Lanes, Register};
 
 /// `sin(r)` and `cos(r)`. The higher terms can start from `early`, which is `r` unless they are negligible.
@@ -57,8 +58,8 @@ impl Kernel for SinAndCos {
         Some(sin_and_cos(x, quarter_turns(a)?))
     }
 
-    fn rare(x: f64, _: f64) -> [f64; 2] {
-        libm::sincos(x).into()
+    fn rare<R: Callable>(x: Lanes<R>, _: Lanes<R>) -> [Lanes<R>; 2] {
+        [External::Sin.of(x), External::Cos.of(x)]
     }
 }
 
@@ -82,7 +83,7 @@ impl Kernel for Tan {
         Some([(odd.select(cos, sin) / odd.select(sin, cos)) ^ (odd ^ x.sign()); 2])
     }
 
-    fn rare(x: f64, _: f64) -> [f64; 2] {
-        [libm::tan(x); 2]
+    fn rare<R: Callable>(x: Lanes<R>, _: Lanes<R>) -> [Lanes<R>; 2] {
+        [External::Tan.of(x); 2]
     }
 }
