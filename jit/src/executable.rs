@@ -1,12 +1,13 @@
 //! An image in executable memory.
 
-use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicBool;
 
 use gradlift_runtime::{Fault, linalg};
+use hashbrown::HashMap;
 
-use crate::frame::{self, Entry, Frame, Link};
+use crate::frame::{Entry, Frame, Link};
 use crate::pages::Pages;
+use crate::tasks::{self, Task, Tasks};
 use crate::{CompileError, Image, helpers};
 
 /// The size of a page where pages are smallest, for accounting.
@@ -17,6 +18,8 @@ pub struct Executable {
     entry: Entry,
     links: Box<[usize]>,
     functions: Box<[(usize, usize)]>,
+    /// The parallel steps, by their functions. The links point into the table, which never changes.
+    _tasks: HashMap<usize, Tasks>,
     /// The constants, aligned for any element.
     pool: Vec<u64>,
     shared_bytes: usize,
@@ -38,11 +41,19 @@ impl Executable {
         let pool: Vec<u64> = image.pool.chunks(8).map(word).collect();
         let functions: Box<[_]> =
             image.functions.iter().map(|&(offset, len)| (pages.address() + offset, len)).collect();
+        let parallel_step = |link: &Link| {
+            let &Link::Tasks(number) = link else { return None };
+            // SAFETY: the function of a parallel step was compiled with this signature.
+            let run = unsafe { std::mem::transmute::<usize, Task>(functions[number].0) };
+            Some((number, Tasks::new(run, image.block_bytes)))
+        };
+        let tasks: HashMap<usize, Tasks> = image.links.iter().filter_map(parallel_step).collect();
         let address = |link: &Link| match *link {
             Link::Pool => pool.as_ptr() as usize,
             Link::Matmul(slot) => linalg::product_kernel(image.isa, slot) as usize,
             Link::Linalg => linalg::entry_point(image.isa) as usize,
-            Link::Parallel => frame::parallel as *const () as usize,
+            Link::Parallel => tasks::parallel as *const () as usize,
+            Link::Tasks(number) => std::ptr::from_ref(&tasks[&number]) as usize,
             Link::Math(slot) => image.isa.table()[slot],
             Link::InPlace => helpers::in_place as *const () as usize,
             Link::Divide => helpers::divide as *const () as usize,
@@ -54,6 +65,7 @@ impl Executable {
             entry: unsafe { std::mem::transmute::<usize, Entry>(functions[0].0) },
             links: image.links.iter().map(address).collect(),
             functions,
+            _tasks: tasks,
             pool,
             shared_bytes: image.shared_bytes,
             block_bytes: image.block_bytes,
@@ -99,7 +111,7 @@ impl Executable {
         threads: usize,
         cancel: &AtomicBool,
     ) -> Result<(), Fault> {
-        let mut frame = Frame { threads, cancel, report: MaybeUninit::uninit() };
+        let mut frame = Frame::new(threads, cancel);
         // SAFETY: the caller vouches for the memory, and the links are this code's own.
         match unsafe { (self.entry)(buffers, scratch, self.links.as_ptr(), &mut frame) } {
             0 => Ok(()),

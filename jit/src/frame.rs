@@ -4,16 +4,12 @@
 //! code has no relocations: it reaches everything outside itself through the table of [`Link`]s.
 
 use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 
-use gradlift_runtime::{Fault, FaultKind, threads};
+use gradlift_runtime::{Fault, FaultKind};
 
 /// The entry point, and the functions that long programs are split into.
 pub type Entry = unsafe extern "C" fn(*const *mut u8, *mut u8, *const usize, *mut Frame) -> u32;
-
-/// A function that runs one chunk of a band. It also takes the chunk's number and the thread's. It only reads
-/// the frame, and fails only when cancelled.
-type Chunk = unsafe extern "C" fn(*const *mut u8, *mut u8, *const usize, *mut Frame, usize, usize) -> u32;
 
 /// What an entry of the table of links points to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,7 +19,10 @@ pub enum Link {
     Matmul(usize),
     /// The entry point of the routines that have a descriptor.
     Linalg,
+    /// The function of this name in `tasks`.
     Parallel,
+    /// What that takes for the parallel step whose function has this number.
+    Tasks(usize),
     /// The math routine in this slot.
     Math(usize),
     /// The kernel's own function of this number.
@@ -34,13 +33,21 @@ pub enum Link {
     Report,
 }
 
-/// The state of one run.
+/// The state of one run, or of one of its tasks.
 #[repr(C)]
 pub struct Frame {
     pub threads: usize,
-    pub cancel: *const AtomicBool,
+    /// The switch that stops it. Another thread may point it to one that is on.
+    pub cancel: AtomicPtr<AtomicBool>,
     /// Written by a run that returns 1.
     pub report: MaybeUninit<Report>,
+}
+
+impl Frame {
+    #[inline]
+    pub fn new(threads: usize, cancel: *const AtomicBool) -> Frame {
+        Frame { threads, cancel: AtomicPtr::new(cancel.cast_mut()), report: MaybeUninit::uninit() }
+    }
 }
 
 /// A fault as generated code writes it.
@@ -79,32 +86,4 @@ impl From<Report> for Fault {
         };
         Fault { kind, site: report.site }
     }
-}
-
-/// The arguments that every chunk of a band gets.
-struct Shared(*const *mut u8, *mut u8, *const usize, *mut Frame);
-
-// SAFETY: chunks write disjoint memory, and only read the tables and the frame.
-unsafe impl Sync for Shared {}
-
-/// Runs `count` chunks on the frame's threads. Returns 1 if any was cancelled.
-///
-/// # Safety
-/// The first four arguments are those of the generated function that calls this, and `chunk` is its own.
-pub unsafe extern "C" fn parallel(
-    buffers: *const *mut u8,
-    scratch: *mut u8,
-    links: *const usize,
-    frame: *mut Frame,
-    chunk: Chunk,
-    count: usize,
-) -> u32 {
-    let (shared, status) = (&Shared(buffers, scratch, links, frame), AtomicU32::new(0));
-    // SAFETY: the frame outlives the run.
-    threads::for_each(unsafe { (*frame).threads }, count, &|number, worker| {
-        // SAFETY: the scratch memory has a part for each of the frame's threads, and `worker` is below that.
-        let failed = unsafe { chunk(shared.0, shared.1, shared.2, shared.3, number, worker) };
-        status.fetch_or(failed, Ordering::Relaxed);
-    });
-    status.into_inner()
 }

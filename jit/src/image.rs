@@ -24,6 +24,11 @@ pub struct Image {
 }
 
 impl Image {
+    /// Whether it has steps that threads share out.
+    pub fn is_parallel(&self) -> bool {
+        self.parallel
+    }
+
     /// The image as little-endian 64-bit numbers, each list after its length, and then the code and the pool.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut numbers = vec![
@@ -45,6 +50,7 @@ impl Image {
             Link::InPlace => [6, 0],
             Link::Divide => [7, 0],
             Link::Report => [8, 0],
+            Link::Tasks(number) => [9, number],
         }));
         numbers.extend([self.code.len(), self.pool.len()]);
         let header = numbers.into_iter().flat_map(|number| (number as u64).to_le_bytes());
@@ -73,6 +79,7 @@ impl Image {
             (6, 0) => Some(Link::InPlace),
             (7, 0) => Some(Link::Divide),
             (8, 0) => Some(Link::Report),
+            (9, function) if function < functions.len() => Some(Link::Tasks(function)),
             _ => None,
         });
         let links = links.collect::<Option<_>>()?;

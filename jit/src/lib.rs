@@ -29,6 +29,7 @@ mod order;
 mod pages;
 mod schedule;
 mod target;
+mod tasks;
 mod unroll;
 mod vector;
 mod vectorise;

@@ -32,7 +32,7 @@ pub struct Target {
     pub(crate) unrolled_instructions: usize,
     /// The bytes of the first-level data cache.
     pub(crate) cache_bytes: usize,
-    /// Whether scalar code is packed and assembled, and the full width used, even where that does not pay, so that small tests reach it.
+    /// Whether scalar code is packed and assembled, the full width used and work shared out, even where that does not pay, so that small tests reach it.
     pub(crate) is_eager: bool,
     /// Whether the CPU is a 64-bit Arm.
     pub(crate) is_arm: bool,
@@ -76,8 +76,7 @@ impl Target {
     pub fn variants() -> impl Iterator<Item = Target> {
         let host = Target::host();
         let halved = host.halved().into_iter().flat_map(|half| [half, Target { has_masks: false, ..half }]);
-        let assembled = (!host.is_narrow()).then_some(host).into_iter().chain(halved);
-        let eager = assembled.map(|target| Target { is_eager: true, ..target });
+        let eager = [host].into_iter().chain(halved).map(|target| Target { is_eager: true, ..target });
         let narrower = [Target::NARROW_BYTES, 0].into_iter().filter(move |&bytes| bytes < host.vector_bytes);
         [host].into_iter().chain(eager).chain(narrower.map(move |bytes| host.with_vector_bytes(bytes)))
     }

@@ -36,7 +36,7 @@ pub(super) fn define(
     let parts = image.functions.iter().enumerate().map(part).collect::<Result<Vec<_>>>()?;
     let address = |link: &Link| match *link {
         Link::Pool => writer.data("pool", &image.pool).map(Address::Data),
-        Link::Function(number) => Ok(Address::Function(parts[number])),
+        Link::Function(number) | Link::Tasks(number) => Ok(Address::Function(parts[number])),
         link => glue::function(writer, link).map(Address::Function),
     };
     let links = image.links.iter().map(address).collect::<Result<Vec<_>>>()?;

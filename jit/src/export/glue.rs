@@ -29,11 +29,11 @@ pub(super) fn function(writer: &mut Writer<'_>, link: Link) -> Result<FuncId> {
         Link::Linalg => writer.function(name("routine"), words(1, None), |body, params| {
             forward(body, symbol!("routine"), params[0], &[isa])
         }),
-        Link::Parallel => writer.function(name("chunks"), words(6, Some(types::I32)), chunks),
+        Link::Parallel => writer.function(name("in_turn"), words(6, Some(types::I32)), in_turn),
         Link::InPlace => writer.function(name("in_place"), generator.vector_signature(4, false), in_place),
         Link::Divide => writer.function(name("divide"), words(5, None), divide),
         Link::Report => writer.function(name("report"), generator.vector_signature(6, false), report),
-        Link::Pool | Link::Function(_) => unreachable!("{link:?} is part of the image"),
+        Link::Pool | Link::Function(_) | Link::Tasks(_) => unreachable!("{link:?} is part of the image"),
     }?;
     writer.linked.insert(link, id);
     Ok(id)
@@ -48,12 +48,12 @@ fn forward(body: &mut Body<'_, '_>, symbol: &str, record: Value, numbers: &[usiz
     Ok(())
 }
 
-/// [`parallel`](crate::frame::parallel) on one thread. A chunk fails only when it is cancelled.
-fn chunks(body: &mut Body<'_, '_>, params: &[Value]) -> Result<()> {
-    let (shared, chunk, count) = (&params[..4], params[4], params[5]);
+/// [`parallel`](crate::tasks::parallel) on one thread. It takes the tasks' function itself.
+fn in_turn(body: &mut Body<'_, '_>, params: &[Value]) -> Result<()> {
+    let (shared, scratch, task, count) = (&params[..4], params[1], params[4], params[5]);
     body.for_each(count, |body, number| {
-        let worker = body.word(0);
-        body.call_at(chunk, &[shared, &[number, worker]].concat(), Some(types::I32));
+        let status = body.call_at(task, &[shared, &[scratch, number]].concat(), Some(types::I32));
+        body.rarely(status[0], |body| body.leave(&status));
     });
     let status = body.ins().iconst(types::I32, 0);
     body.leave(&[status]);

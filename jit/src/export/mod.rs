@@ -86,10 +86,7 @@ pub fn export(request: Request<'_>) -> Result<Object, CompileError> {
 }
 
 fn calls_routines(steps: &[Step]) -> bool {
-    let calls = |step: &Step| {
-        matches!(step, Step::Product(_) | Step::Linalg(_)) || step.bodies().any(|body| calls_routines(body))
-    };
-    steps.iter().any(calls)
+    steps.iter().any(|step| step.any(&|step| matches!(step, Step::Product(_) | Step::Linalg(_))))
 }
 
 /// Whether it calls a routine that may want a buffer to pack a matrix in.

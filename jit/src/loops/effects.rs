@@ -37,17 +37,45 @@ impl Step {
             Step::Function(steps) | Step::Straight(steps) => [Some(steps), None],
             _ => [None, None],
         };
-        bodies.into_iter().flatten()
+        let tasks = if let Step::Fork(tasks) = self { &tasks[..] } else { &[] };
+        bodies.into_iter().flatten().chain(tasks)
     }
 
-    /// The lists of steps directly inside a loop or a branch.
+    /// The lists of steps directly inside a loop, a branch or a fork.
     pub fn control_bodies_mut(&mut self) -> impl Iterator<Item = &mut Vec<Step>> {
-        let bodies = match self {
-            Step::Loop(repeat) => [Some(&mut repeat.body), None],
-            Step::Branch(branch) => branch.sides.each_mut().map(|(steps, _)| Some(steps)),
-            _ => [None, None],
+        let (bodies, tasks) = match self {
+            Step::Loop(repeat) => ([Some(&mut repeat.body), None], &mut [][..]),
+            Step::Branch(branch) => (branch.sides.each_mut().map(|(steps, _)| Some(steps)), &mut [][..]),
+            Step::Fork(tasks) => ([None, None], &mut tasks[..]),
+            _ => ([None, None], &mut [][..]),
         };
-        bodies.into_iter().flatten()
+        bodies.into_iter().flatten().chain(tasks)
+    }
+
+    /// Whether `holds` is true of this step or of one inside it.
+    pub fn any(&self, holds: &impl Fn(&Step) -> bool) -> bool {
+        holds(self) || self.bodies().flatten().any(|step| step.any(holds))
+    }
+
+    /// Whether threads share out what is inside it.
+    pub fn is_parallel(&self) -> bool {
+        match self {
+            Step::Band(band) => band.chunks.is_some(),
+            Step::Loop(repeat) => repeat.chunk.is_some(),
+            step => matches!(step, Step::Fork(_)),
+        }
+    }
+
+    /// Whether this step itself can end the run with a fault.
+    pub fn can_fail(&self) -> bool {
+        match self {
+            Step::Let { calc, .. } => calc.can_fail(),
+            Step::Nest(nest) => {
+                nest.exprs.iter().any(|(expr, _)| matches!(expr, Expr::Calc(calc, _) if calc.can_fail()))
+            }
+            Step::Loop(repeat) => repeat.guard.is_some(),
+            _ => false,
+        }
     }
 
     /// The extents that the step's places range over.
@@ -125,7 +153,7 @@ impl Step {
                 branch.sides.iter().for_each(|(_, values)| v.atoms(values));
                 branch.results.iter().for_each(|&reg| v.define(reg));
             }
-            Step::Function(_) | Step::Straight(_) => {}
+            Step::Fork(_) | Step::Function(_) | Step::Straight(_) => {}
         }
     }
 
@@ -146,7 +174,7 @@ impl Step {
         match self {
             Step::Let { .. } | Step::Load { .. } | Step::Store { .. } => 1,
             Step::Call(_) | Step::Map(_) | Step::Function(_) | Step::Straight(_) => 6,
-            Step::Product(_) | Step::Linalg(_) => 20,
+            Step::Product(_) | Step::Linalg(_) | Step::Fork(_) => 20,
             Step::Nest(nest) => 20 + 2 * (nest.exprs.len() + nest.stores.len()),
             Step::Band(_) | Step::Loop(_) | Step::Branch(_) => {
                 10 + self.bodies().flatten().map(Step::weight).sum::<usize>()

@@ -2,12 +2,14 @@
 //!
 //! A register is defined once. A buffer is a flat array that [`Place`]s address with strides. The work on
 //! tensors is in [`Nest`]s, which are loops of plain arithmetic, and in calls to routines. A [`Band`] runs
-//! several of those block by block, so that what passes between them stays in the first-level cache.
+//! several of those block by block, so that what passes between them stays in the first-level cache. Threads share out
+//! the chunks of a band or of a loop, and the tasks of a fork.
 
 mod effects;
 mod print;
 mod verify;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use gradlift_runtime::linalg::Plan;
@@ -126,6 +128,8 @@ pub enum Home {
     Scratch,
     /// In the scratch memory of the running thread. It holds only the rows of a band's current block.
     Block,
+    /// In the scratch memory of the running thread. It belongs to one step of a loop whose steps threads share out.
+    Thread,
     /// In another buffer, as many elements along as the register says.
     Within { parent: Buf, shift: Option<Reg> },
 }
@@ -256,6 +260,8 @@ pub enum Step {
     Band(Box<Band>),
     Loop(Box<Loop>),
     Branch(Box<Branch>),
+    /// Lists of steps that do not depend on each other, and so may run side by side. The first fault among them counts.
+    Fork(Vec<Vec<Step>>),
     /// Steps compiled as a function of their own.
     Function(Vec<Step>),
     /// Scalar arithmetic, loads and stores without integers, as a function that does them in any order that is right.
@@ -468,6 +474,10 @@ pub struct Loop {
     /// The number of steps taken, after the loop.
     pub taken: Reg,
     pub carries: Vec<Carry>,
+    /// If no step depends on another, the numbers of the buffers that were made for the body.
+    pub own_buffers: Option<Range<u32>>,
+    /// If threads share out the steps, how many each of their tasks takes.
+    pub chunk: Option<usize>,
     pub body: Vec<Step>,
 }
 

@@ -1,8 +1,8 @@
 //! The text form of the loop IR.
 //!
 //! `r3` is a register and `e2` an expression of a nest. A place is its buffer and an index in which `i0`, `i1`
-//! and so on range over the domain. Buffers are `arg` (the caller's), `const`, `tmp` (scratch) and `block`
-//! (scratch that holds one block of a band).
+//! and so on range over the domain. Buffers are `arg` (the caller's), `const`, `tmp` (scratch), `own` (a thread's
+//! scratch) and `block` (a thread's scratch that holds one block of a band).
 
 use std::fmt::{self, Display, Formatter};
 
@@ -82,6 +82,7 @@ impl Program {
             Home::Caller(number) => format!("arg{number}"),
             Home::Pool(_) => format!("const{}", buf.0),
             Home::Scratch => format!("tmp{}", buf.0),
+            Home::Thread => format!("own{}", buf.0),
             Home::Block => format!("block{}", buf.0),
             Home::Within { parent, shift: None } => self.buffer_name(parent),
             Home::Within { parent, shift: Some(reg) } => format!("{}[{reg}..]", self.buffer_name(parent)),
@@ -171,9 +172,10 @@ impl Program {
                     .carries
                     .iter()
                     .map(|c| format!("{} = ({}: {} then {})", c.after, c.inside, c.initial, c.next));
+                let chunks = repeat.chunk.map(|steps| format!(", in chunks of {steps}")).unwrap_or_default();
                 let kind = if repeat.guard.is_some() { "while" } else { "loop" };
                 format!(
-                    "{} = {kind} {} in 0..{} [{}]",
+                    "{} = {kind} {} in 0..{}{chunks} [{}]",
                     repeat.taken,
                     repeat.step,
                     repeat.trips,
@@ -184,6 +186,7 @@ impl Program {
                 let [then, otherwise] = branch.sides.each_ref().map(|(_, values)| list(values));
                 format!("if {} [{}] = [{then}] or [{otherwise}]", branch.condition, list(&branch.results))
             }
+            Step::Fork(_) => "fork".to_string(),
             Step::Function(_) => "function".to_string(),
             Step::Straight(_) => "straight".to_string(),
         }
@@ -197,12 +200,12 @@ impl Program {
             }
             for (number, body) in step.bodies().enumerate() {
                 if number > 0 {
-                    writeln!(
-                        f,
-                        "{:indent$}{}",
-                        "",
-                        if matches!(step, Step::Branch(_)) { "else" } else { "each block" }
-                    )?;
+                    let word = match step {
+                        Step::Branch(_) => "else",
+                        Step::Fork(_) => "beside",
+                        _ => "each block",
+                    };
+                    writeln!(f, "{:indent$}{word}", "")?;
                 }
                 self.print_steps(f, body, indent + 2)?;
             }

@@ -5,7 +5,8 @@
 //! - a place stays inside its buffer, for the least shift and index;
 //! - the constant pool is never written;
 //! - an expression's operands come before it, and a stored value has the type of its buffer;
-//! - a buffer that holds one block is touched only inside a band.
+//! - a buffer that holds one block is touched only inside a band;
+//! - what threads share out has nothing of the kind inside it.
 
 use super::{Effect, Expr, Home, Program, Step, Use, reach};
 
@@ -53,6 +54,9 @@ fn verify_steps(program: &Program, steps: &[Step], banded: bool, defined: &mut [
             if !nest.exprs.iter().enumerate().all(ordered) || !typed {
                 fault = Some("has a misplaced or mistyped expression");
             }
+        }
+        if step.is_parallel() && step.bodies().flatten().any(|inner| inner.any(&Step::is_parallel)) {
+            fault = Some("has parallel steps inside it");
         }
         if let Some(fault) = fault {
             return Err(format!("a step {fault}: {step:?}"));

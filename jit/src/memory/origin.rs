@@ -11,7 +11,9 @@ pub enum Base {
     Caller(u32),
     Pool,
     Scratch,
+    /// The running thread's part of the scratch memory, for what holds one block of a band, and for the rest.
     Block,
+    Thread,
     /// Not an address: the origin of a plain number.
     Zero,
 }
@@ -38,6 +40,14 @@ impl Origin {
 }
 
 impl Layout {
+    /// The origin of the register's slot and the distance from there, if a function other than its own reads it.
+    pub fn slot(&self, reg: Reg) -> Option<(Origin, i64)> {
+        let &(is_threads_own, offset) = self.slots.get(&reg)?;
+        let (base, start) =
+            if is_threads_own { (Base::Thread, self.shared_bytes) } else { (Base::Scratch, 0) };
+        Some((Origin { base, shifts: SmallVec::new() }, (start + offset) as i64))
+    }
+
     /// The origin of a place, and the distance in bytes from there.
     pub fn resolve(&self, program: &Program, place: &Place) -> (Origin, i64) {
         let size = program.buffer(place.buf).elem.size() as i64;
@@ -50,6 +60,7 @@ impl Layout {
                 Home::Pool(offset) => break (Base::Pool, offset),
                 Home::Scratch => break (Base::Scratch, offset),
                 Home::Block => break (Base::Block, self.shared_bytes + offset),
+                Home::Thread => break (Base::Thread, self.shared_bytes + offset),
                 Home::Within { parent, shift } => {
                     shifts.extend(shift.map(|reg| (reg, size)));
                     buf = parent;

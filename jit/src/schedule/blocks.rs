@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use gradlift_trace::graph::{Binary, Elem, Reduction, Scalar};
 
-use super::bands::{band_axis, row_length};
+use super::bands::band_axis;
+use super::footprint::row_length;
 use crate::loops::{
     Atom, Band, Buf, Calc, Chunks, Effect, Expr, Home, Mode, Nest, Place, Program, Step, identity, points,
 };
@@ -116,13 +117,11 @@ fn chunk_rows(members: &[Step], extent: usize, block: usize, accumulated: usize)
     for step in members {
         let eighths = match step {
             Step::Nest(nest) => {
-                let fails =
-                    nest.exprs.iter().any(|(expr, _)| matches!(expr, Expr::Calc(calc, _) if calc.can_fail()));
                 let collides = nest.stores.iter().any(|store| {
                     let reduces = matches!(store.mode, Mode::Reduce { .. });
                     store.access.index.is_some() || !reduces && store.access.place.at.strides[0] == 0
                 });
-                if fails || collides {
+                if step.can_fail() || collides {
                     return None;
                 }
                 nest.instructions()

@@ -91,7 +91,9 @@ impl Writer<'_> {
             });
         }
         let taken = self.result_register(wanted, dests.len(), Elem::I64);
+        let first_buffer = self.program.buffers.len() as u32;
         let (steps, nexts) = schedule_region(self.program, &from.body, &inputs, &dests);
+        let own_buffers = (from.carries == 0).then_some(first_buffer..self.program.buffers.len() as u32);
         body.extend(steps);
         carries.iter_mut().zip(nexts).for_each(|(carry, next)| carry.next = next);
         Loop {
@@ -101,6 +103,8 @@ impl Writer<'_> {
             step,
             taken,
             carries,
+            own_buffers,
+            chunk: None,
             body,
         }
     }

@@ -98,16 +98,14 @@ impl Computer<'_> {
     }
 
     /// Stops if the run has been cancelled.
-    pub(super) fn poll(&mut self, in_chunk: bool) {
+    pub(super) fn poll(&mut self) {
         let frame = self.b.argument(Argument::Frame, Type::Word);
         let load = |bytes, address| Inst { address: Some(address), ..Inst::new(Op::Load(bytes), &[]) };
         let flag = self.b.pure(load(8, Address::new(frame, offset_of!(Frame, cancel))), Type::Word);
         let cancelled = self.b.pinned(load(1, Address::new(flag, 0)), Type::Word);
         self.b.open_if();
-        if !in_chunk {
-            let nothing = self.number(Elem::I64, 0.0);
-            self.report(nothing, cancelled, (Cause::Cancelled, Site::default()), 0);
-        }
+        let nothing = self.number(Elem::I64, 0.0);
+        self.report(nothing, cancelled, (Cause::Cancelled, Site::default()), 0);
         self.b.push(Stmt::Fail);
         self.b.close_if(cancelled, false, 0);
     }

@@ -26,7 +26,6 @@ pub struct Vectoriser<'a> {
     pub c: Computer<'a>,
     pub nest: &'a Nest,
     pub plan: &'a Plan,
-    in_chunk: bool,
     /// For each expression, the stores that follow it. The extra entry at the end has those that must wait, because
     /// the nest reads what they overwrite.
     stores_after: Vec<SmallVec<[usize; 2]>>,
@@ -78,7 +77,6 @@ pub fn emit(context: Context<'_>, b: &mut Builder, nest: &Nest, plan: &Plan) {
         c: Computer { b, points: 0, truth_width, fma: context.target.fma },
         nest,
         plan,
-        in_chunk: context.in_chunk,
         stores_after,
         uses,
         pointers,
@@ -116,7 +114,7 @@ impl Vectoriser<'_> {
             self.pointers = before;
         } else {
             if points(&self.nest.extents) >= LONG_NEST {
-                self.c.poll(self.in_chunk);
+                self.c.poll();
             }
             self.row();
         }

@@ -37,8 +37,6 @@ pub struct Context<'p> {
     pub target: Target,
     /// In a band, the rows of a whole block and those of the last.
     pub block_rows: Option<[usize; 2]>,
-    /// Whether other threads share the frame, so that the caller reports a cancellation.
-    pub in_chunk: bool,
 }
 
 /// The function that runs these nests, one after another. Its vectors are shorter if no row would fill more.

@@ -1,6 +1,5 @@
 //! Generated nests, vectorised at each width and evaluated, against the graph's own arithmetic at one point at a time.
 
-use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicBool;
 
 use gradlift_runtime::math::Isa;
@@ -257,7 +256,6 @@ impl Sample {
             layout: &layout,
             target: Target { is_eager: true, has_masks, ..target },
             block_rows: None,
-            in_chunk: false,
         };
         match &self.program.steps[..] {
             [Step::Straight(steps)] => straight(context, steps),
@@ -315,7 +313,8 @@ impl Sample {
         let encoded = |value: &Scalar| value.bits().to_le_bytes().into_iter().take(value.elem().size());
         let mut memory: Vec<Vec<u8>> =
             self.memory.iter().map(|buffer| buffer.iter().flat_map(encoded).collect()).collect();
-        let mut frame = Frame { threads: 1, cancel: &AtomicBool::new(false), report: MaybeUninit::uninit() };
+        let cancel = AtomicBool::new(false);
+        let mut frame = Frame::new(1, &cancel);
         let argument = |argument: &Argument| match *argument {
             Argument::Pointer(ref origin) => match origin.base {
                 Base::Caller(number) => memory[number as usize].as_mut_ptr() as u64,

@@ -1,6 +1,8 @@
 //! The vector instructions and threads that a routine may use, behind a safe interface.
 
-use crate::matmul::{self, MAX_LANES, Mode, Problem, Simd};
+use std::sync::Mutex;
+
+use crate::matmul::{self, MAX_LANES, Mode, Problem, Simd, WORK_PER_THREAD};
 use crate::view::{View, ViewMut};
 
 /// Proof that the CPU has the instructions of `V`.
@@ -25,6 +27,26 @@ impl<V: Simd> Cpu<V> {
 
     pub fn threads(self) -> usize {
         self.threads
+    }
+
+    /// Where to divide so many rows or columns between the sides of [`Cpu::both`], if that is worth it. `work` is
+    /// that of all of them, in vector multiply-adds.
+    #[inline(always)]
+    pub fn division(self, count: usize, work: usize) -> Option<usize> {
+        const WHOLE: usize = 32;
+        (self.threads > 1 && work >= 2 * WORK_PER_THREAD && count >= 2 * WHOLE).then(|| {
+            (count / self.threads * (self.threads / 2)).next_multiple_of(WHOLE).clamp(WHOLE, count - 1)
+        })
+    }
+
+    /// Does `work` on two parts side by side, each with its half of the threads.
+    pub fn both<P: Send>(self, parts: [P; 2], work: impl Fn(Self, P) + Sync) {
+        let threads = [self.threads / 2, self.threads.div_ceil(2)];
+        let parts = parts.map(|part| Mutex::new(Some(part)));
+        gradlift_threads::for_each(self.threads, 2, &|side, _| {
+            let part = parts[side].lock().ok().and_then(|mut part| part.take());
+            work(Cpu { threads: threads[side].max(1), ..self }, part.expect("each task runs once"));
+        });
     }
 
     /// Calls `body`, compiled for these instructions as far as it is inlined.
@@ -142,7 +164,12 @@ impl<V: Simd<Real = f64>> Cpu<V> {
     pub fn assign(self, to: &mut ViewMut<'_>, from: View<'_>) {
         let (rows, columns) = (from.rows(), from.columns());
         assert_eq!((to.rows(), to.columns()), (rows, columns));
-        if columns < V::LANES {
+        // An element that comes from memory takes as long as several multiply-adds.
+        if let Some(at) = self.division(rows, 4 * rows * columns) {
+            let (upper, lower) = to.split(at);
+            let parts = [(upper, from.block(0..at, 0..columns)), (lower, from.block(at..rows, 0..columns))];
+            return self.both(parts, |cpu, (mut to, from)| cpu.assign(&mut to, from));
+        } else if columns < V::LANES {
             return (0..rows).for_each(|i| (0..columns).for_each(|j| to.row(i)[j] = from.get(i, j)));
         }
         // A transposition goes by squares that stay in the first cache.

@@ -15,6 +15,9 @@ pub(crate) struct View<'a> {
     borrow: PhantomData<&'a [f64]>,
 }
 
+// SAFETY: it stands for a borrow of `f64`s: a shared one, or inside a `ViewMut` an exclusive one.
+unsafe impl Send for View<'_> {}
+
 impl<'a> View<'a> {
     /// The start of `elements`, in row-major order.
     pub fn new(elements: &'a [f64], rows: usize, columns: usize) -> Self {
@@ -110,6 +113,12 @@ impl<'a> ViewMut<'a> {
     pub fn split(&mut self, at: usize) -> (ViewMut<'_>, ViewMut<'_>) {
         let all = 0..self.0.columns;
         (ViewMut(self.0.block(0..at, all.clone())), ViewMut(self.0.block(at..self.0.rows, all)))
+    }
+
+    /// The columns before `at`, and the rest.
+    pub fn split_columns(&mut self, at: usize) -> (ViewMut<'_>, ViewMut<'_>) {
+        let all = 0..self.0.rows;
+        (ViewMut(self.0.block(all.clone(), 0..at)), ViewMut(self.0.block(all, at..self.0.columns)))
     }
 
     #[inline(always)]

@@ -2,11 +2,13 @@
 //!
 //! [`for_each`] posts a job on a board and starts on it at once. Threads of a rayon pool join jobs that have a
 //! free seat, and watch the board for a moment before they sleep, because a kernel's parallel loops come in
-//! bursts. The caller never waits for a thread to wake, only for tasks that have begun.
+//! bursts. The caller never waits for a thread to wake, only for tasks that have begun. The pool helps only as far as
+//! the callers leave cores idle.
 
 mod cores;
 
 use std::any::Any;
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -28,11 +30,11 @@ pub fn available() -> usize {
 /// Calls `run(task, worker)` once for each task below `tasks`, on at most `threads` threads.
 ///
 /// The calling thread is worker 0, every worker is below `threads`, and calls that overlap in time have
-/// different workers. With one thread or one task, or if no thread can be spawned, this is a plain loop that
+/// different workers. With one thread or one task, inside the user's rayon pool, or if no thread can be spawned, this is a plain loop that
 /// neither allocates nor locks. Calls may be concurrent or nested. A panic in `run` reaches the caller.
 pub fn for_each(threads: usize, tasks: usize, run: &(dyn Fn(usize, usize) + Sync)) {
     let seats = threads.min(tasks);
-    let Some(pool) = (seats > 1).then(|| pool(seats)).flatten() else {
+    let Some(pool) = (seats > 1 && !is_in_another_pool()).then(|| pool(seats)).flatten() else {
         return (0..tasks).for_each(|task| run(task, 0));
     };
     // SAFETY: only the lifetime changes. `Job::work` calls `run` only for a task that it has claimed, and this
@@ -57,6 +59,13 @@ pub fn for_each(threads: usize, tasks: usize, run: &(dyn Fn(usize, usize) + Sync
     if let Some(payload) = lock(&job.panic).take() {
         resume_unwind(payload);
     }
+}
+
+thread_local!(static IS_HELPER: Cell<bool> = const { Cell::new(false) });
+
+/// Whether this thread belongs to a rayon pool of the user's, which then has the cores.
+fn is_in_another_pool() -> bool {
+    rayon_core::current_thread_index().is_some() && !IS_HELPER.get()
 }
 
 type Run<'a> = dyn Fn(usize, usize) + Sync + 'a;
@@ -106,9 +115,18 @@ struct Board {
     jobs: Vec<Arc<Job>>,
     /// The pool's threads that are in [`serve`] or on their way to it.
     awake: usize,
+    /// Those of them that are at work on a job.
+    working: usize,
 }
 
-static BOARD: Mutex<Board> = Mutex::new(Board { jobs: Vec::new(), awake: 0 });
+impl Board {
+    /// The cores that the callers leave to a pool of so many threads. Each caller works on its own job.
+    fn spare_cores(&self, helpers: usize) -> usize {
+        (helpers + 1).saturating_sub(self.jobs.len())
+    }
+}
+
+static BOARD: Mutex<Board> = Mutex::new(Board { jobs: Vec::new(), awake: 0, working: 0 });
 /// Counts the jobs ever posted, so that idle threads can watch the board without its lock.
 static POSTED: AtomicUsize = AtomicUsize::new(0);
 
@@ -128,7 +146,10 @@ fn pool(seats: usize) -> Option<Arc<ThreadPool>> {
     {
         let builder = ThreadPoolBuilder::new().thread_name(|index| format!("gradlift-{}", index + 1));
         // A new thread has the cores of the one that spawned it.
-        let builder = builder.num_threads(count - 1).start_handler(move |_| cores.adopt());
+        let builder = builder.num_threads(count - 1).start_handler(move |_| {
+            IS_HELPER.set(true);
+            cores.adopt()
+        });
         *pool = builder.build().ok().map(Arc::new).or(pool.take());
     }
     pool.clone()
@@ -138,7 +159,7 @@ fn post(pool: &ThreadPool, job: &Arc<Job>) {
     let mut board = lock(&BOARD);
     board.jobs.push(Arc::clone(job));
     let wanted: usize = board.jobs.iter().map(|job| job.seats - 1).sum();
-    let missing = wanted.min(pool.current_num_threads()).saturating_sub(board.awake);
+    let missing = wanted.min(board.spare_cores(pool.current_num_threads())).saturating_sub(board.awake);
     board.awake += missing;
     drop(board);
     POSTED.fetch_add(1, Ordering::Release);
@@ -151,10 +172,13 @@ fn serve() {
     loop {
         let seen = POSTED.load(Ordering::Acquire);
         let mut board = lock(&BOARD);
-        if let Some(job) = board.jobs.iter().find(|job| job.has_room()).cloned() {
+        let has_core = board.working < board.spare_cores(rayon_core::current_num_threads());
+        if let Some(job) = board.jobs.iter().find(|job| has_core && job.has_room()).cloned() {
+            board.working += 1;
             let worker = job.seated.fetch_add(1, Ordering::Relaxed);
             drop(board);
             job.work(worker);
+            lock(&BOARD).working -= 1;
             busy = true;
         } else if busy {
             drop(board);
@@ -220,6 +244,17 @@ mod tests {
             ended.fetch_add(1, Ordering::SeqCst);
         });
         assert_eq!(ended.into_inner(), threads);
+    }
+
+    #[test]
+    fn a_call_from_another_pool_stays_on_its_thread() {
+        ThreadPoolBuilder::new().num_threads(2).build().unwrap().install(|| {
+            let caller = thread::current().id();
+            for_each(2, 8, &|_, _| {
+                thread::sleep(10 * PATIENCE);
+                assert_eq!(thread::current().id(), caller);
+            });
+        });
     }
 
     #[test]

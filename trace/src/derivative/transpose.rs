@@ -31,6 +31,8 @@ pub(super) struct Sweep<'a> {
     /// For each node, whether it depends on a tangent. The others are known, and computed when first read.
     pub linear: &'a [bool],
     pub scope: Scope,
+    /// Whether it has reversed a loop.
+    pub has_looped: bool,
     values: Vec<Option<Id>>,
     /// The cotangents of the nodes that have been sent one and not yet passed it on.
     sums: HashMap<Id, Accumulator>,
@@ -38,7 +40,15 @@ pub(super) struct Sweep<'a> {
 
 impl<'a> Sweep<'a> {
     pub fn new(b: &'a mut Builder, graph: &'a Graph, linear: &'a [bool], scope: Scope) -> Sweep<'a> {
-        Sweep { b, graph, linear, scope, values: vec![None; graph.len()], sums: HashMap::new() }
+        Sweep {
+            b,
+            graph,
+            linear,
+            scope,
+            has_looped: false,
+            values: vec![None; graph.len()],
+            sums: HashMap::new(),
+        }
     }
 
     /// Gives a known node its value.

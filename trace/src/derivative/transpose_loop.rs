@@ -47,6 +47,14 @@ enum Flag {
     Carry(Id),
 }
 
+/// About how many elements a loop computes. One with a test seldom takes all the steps that it may.
+fn least_work(looped: &Loop) -> usize {
+    const STEPS: usize = 256;
+    let arithmetic = looped.body.ids().filter(|&id| looped.body.node(id).op.is_elementwise());
+    let step = arithmetic.map(|id| looped.body.ty(id).count()).fold(0, usize::saturating_add);
+    step.saturating_mul(looped.capacity.min(STEPS))
+}
+
 impl Sweep<'_> {
     pub(super) fn looped(&mut self, looped: &Loop, args: &[Id], cotangents: &[Option<Masked>]) -> Result<()> {
         // A switch is applied to what the loop gives, so its sums start from nothing, and are not in place.
@@ -79,8 +87,13 @@ impl Sweep<'_> {
         let moving: Vec<usize> = (1..=carries).filter(|&k| outputs_wanted[k - 1]).collect();
         let summed = (1 + carries..args.len()).filter(|&k| linear[args[k].index()] && inputs_wanted[k]);
         // Lending would apply a mask to all the rows of a stack.
+        // It would also make this loop wait for the last, so a total that is small beside its work starts anew.
+        let follows_a_loop = std::mem::replace(&mut self.has_looped, true) && !self.scope.in_loop;
+        let most_anew = if follows_a_loop { least_work(looped) } else { 0 };
         let loan = |k: usize| {
-            if is_stack(self.graph, args[k], args[0]) { Loan::default() } else { self.lend(args[k]) }
+            let is_anew =
+                is_stack(self.graph, args[k], args[0]) || self.graph.ty(args[k]).count() < most_anew;
+            if is_anew { Loan::default() } else { self.lend(args[k]) }
         };
         let summed = summed.clone().zip(summed.map(loan)).collect();
 

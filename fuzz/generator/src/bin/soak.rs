@@ -94,6 +94,7 @@ fn verdict(mode: &str, program: &Program) -> String {
         (notes.needs_leeway, "differed within what the semantics allow"),
         (notes.is_split, "were split into functions"),
         (notes.uses_threads, "had scratch memory for each thread"),
+        (notes.shares_out, "had tasks for threads"),
         (notes.precomputes, "had work done ahead"),
         (notes.compares_modes, "compared forward with reverse"),
         (notes.matches_differences, "matched finite differences"),

@@ -39,7 +39,7 @@ pub enum Law {
     Compiles,
     /// The code writes only its outputs and its scratch memory.
     StaysInBounds,
-    /// The bits depend neither on alignment nor on the number of threads.
+    /// The bits and the fault depend neither on alignment nor on the number of threads.
     Repeatable,
     /// Compiled equals interpreted.
     CompiledAgrees,
@@ -96,6 +96,8 @@ pub struct Notes {
     pub is_split: bool,
     /// Its code gives threads scratch memory of their own.
     pub uses_threads: bool,
+    /// Its code has forks, or chunks of a loop or a band.
+    pub shares_out: bool,
     /// Some of its work was done ahead.
     pub precomputes: bool,
     /// Both modes gave a finite slope that is not zero.

@@ -59,12 +59,16 @@ pub fn run(
         "its image does not decode",
     )?;
     // SAFETY: the image was compiled just now, in this process.
-    let code = unsafe { Executable::load(&image) }.map_err(Law::Compiles.broken())?;
+    let load = || unsafe { Executable::load(&image) }.map_err(Law::Compiles.broken());
+    let code = load()?;
+    notes.shares_out |= image.is_parallel();
     notes.is_split |= code.functions().len() > 1;
     notes.uses_threads |= code.scratch_bytes(2) > code.scratch_bytes(1);
 
     let bytes: Vec<_> = graph.inputs().iter().zip(inputs).map(|(ty, bits)| encoded(ty, bits)).collect();
     let run = |placement, threads| {
+        // Code that has run knows that its tasks are short, and would keep them on one thread.
+        let code = load()?;
         run_guarded(graph, &bytes, placement, code.scratch_bytes(threads), |addresses, scratch| {
             // SAFETY: each buffer has the size and alignment that the graph's types and the code ask for.
             unsafe { code.run(addresses.as_ptr(), scratch, threads, &AtomicBool::new(false)) }
@@ -75,6 +79,9 @@ pub fn run(
         let again = run(placement, threads)?;
         Law::Repeatable
             .require(are_identical(graph, &first, &again), "the bits depend on addresses or threads")?;
+        // As text, a fault with an index that is NaN equals itself.
+        let [fault, other] = [&first, &again].map(|outcome| format!("{:?}", outcome.as_ref().err()));
+        Law::Repeatable.require(fault == other, "the fault depends on addresses or threads")?;
     }
     Ok(first)
 }

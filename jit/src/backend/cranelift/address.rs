@@ -21,7 +21,7 @@ impl Emitter<'_, '_> {
             Base::Caller(number) => self.load(types::I64, self.buffers, 8 * i64::from(number)),
             Base::Pool => self.link(Link::Pool),
             Base::Scratch => self.scratch,
-            Base::Block => self.thread_scratch.unwrap_or(self.scratch),
+            Base::Block | Base::Thread => self.thread_scratch.unwrap_or(self.scratch),
             Base::Zero => self.integer(0),
         };
         for &(reg, size) in &origin.shifts {

@@ -118,9 +118,6 @@ impl Emitter<'_, '_> {
 
     /// The most threads that a routine may use.
     fn threads(&mut self) -> Value {
-        match self.thread_scratch {
-            Some(_) => self.integer(1),
-            None => self.load(types::I64, self.frame, offset_of!(Frame, threads) as i64),
-        }
+        self.load(types::I64, self.frame, offset_of!(Frame, threads) as i64)
     }
 }

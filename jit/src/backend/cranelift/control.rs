@@ -44,23 +44,18 @@ impl<'p> Emitter<'_, 'p> {
         });
     }
 
-    fn cancel_if(&mut self, cancelled: Value) {
-        match self.thread_scratch {
-            // Chunks share the frame, so their caller writes the report.
-            Some(_) => self.exit_if(cancelled, |_| {}),
-            None => self.fail_if(cancelled, (Cause::Cancelled, Site::default()), 0, |this| this.integer(0)),
-        }
-    }
-
     pub(super) fn poll(&mut self) {
         let flag = self.load(types::I64, self.frame, offset_of!(Frame, cancel) as i64);
         let cancelled = self.b.ins().atomic_load(types::I8, MEMORY, flag);
-        self.cancel_if(cancelled);
+        self.fail_if(cancelled, (Cause::Cancelled, Site::default()), 0, |this| this.integer(0));
     }
 
     pub(super) fn outlined(&mut self, steps: &'p [Step]) {
-        let link = self.unit.defer(Job::Steps(steps));
-        let status = self.call(link, &[self.buffers, self.scratch, self.links, self.frame], Some(types::I32));
+        let job = if self.thread_scratch.is_some() { Job::ThreadSteps(steps) } else { Job::Steps(steps) };
+        let args =
+            [self.buffers, self.scratch, self.links, self.frame].into_iter().chain(self.thread_scratch);
+        let link = Link::Function(self.unit.defer(job));
+        let status = self.call(link, &Vec::from_iter(args), Some(types::I32));
         self.exit_if(status.expect("a function returns its status"), |_| {});
     }
 
@@ -121,35 +116,11 @@ impl<'p> Emitter<'_, 'p> {
     }
 
     pub(super) fn band(&mut self, band: &'p Band) {
-        let Some(chunks) = &band.chunks else {
-            let (from, to) = (self.integer(0), self.integer(band.extent));
-            return self.blocks(band, from, to);
-        };
-        let link = self.unit.defer(Job::Chunk(band));
-        let args =
-            [self.buffers, self.scratch, self.links, self.frame, self.link(link), self.integer(chunks.count)];
-        let status = self.call(Link::Parallel, &args, Some(types::I32));
-        self.cancel_if(status.expect("the chunks return a status"));
-    }
-
-    /// The body of the function that runs one chunk of a band.
-    pub(super) fn chunk(&mut self, band: &'p Band, number: Value, worker: Value) {
-        let chunks = band.chunks.as_ref().expect("only a band with chunks has such a function");
-        let pitch = self.integer(0);
-        let distance = self.b.ins().imul(worker, pitch);
-        self.thread_scratch = Some(self.b.ins().iadd(self.scratch, distance));
-        self.define(chunks.number, number);
-        self.steps(&chunks.setup);
-        let from = self.b.ins().imul_imm_u(number, chunks.rows as i64);
-        let (end, extent) = (self.offset(from, chunks.rows as i64), self.integer(band.extent));
-        let to = self.b.ins().umin(end, extent);
+        let (from, to) = (self.integer(0), self.integer(band.extent));
         self.blocks(band, from, to);
-        // Only now is it known how much memory a thread needs.
-        let pitch = self.b.func.dfg.value_def(pitch).unwrap_inst();
-        self.b.func.replace(pitch).iconst(types::I64, self.unit.block_bytes as i64);
     }
 
-    fn blocks(&mut self, band: &'p Band, from: Value, to: Value) {
+    pub(super) fn blocks(&mut self, band: &'p Band, from: Value, to: Value) {
         self.do_while((from, to, band.block), &[], |this, start, _| {
             this.poll();
             let count = if band.extent.is_multiple_of(band.block) {

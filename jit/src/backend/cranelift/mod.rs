@@ -7,6 +7,7 @@ mod generator;
 mod nests;
 mod points;
 mod scalar;
+mod tasks;
 mod vector;
 mod walk;
 
@@ -24,8 +25,8 @@ use smallvec::SmallVec;
 
 use super::x86::Code;
 use crate::frame::Link;
-use crate::loops::{Atom, Band, Program, Reg, Step};
-use crate::memory::{Layout, Origin};
+use crate::loops::{Atom, Program, Reg, Step};
+use crate::memory::{APART, Layout, Origin};
 use crate::{CompileError, Image, Listing};
 use walk::Count;
 
@@ -42,7 +43,10 @@ pub const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
 /// What a function does.
 enum Job<'p> {
     Steps(&'p [Step]),
-    Chunk(&'p Band),
+    /// The same inside a task, so it also takes its thread's scratch memory.
+    ThreadSteps(&'p [Step]),
+    /// One task of a parallel step. It takes its thread's scratch memory, and the task's number.
+    Task(&'p Step),
     Assembled(Code),
 }
 
@@ -109,7 +113,8 @@ pub fn emit(
         listing.vectors = text;
     }
     let Layout { shared_bytes, parallel, .. } = *layout;
-    let (links, block_bytes, isa) = (unit.links, unit.block_bytes, program.target.isa);
+    let (links, isa) = (unit.links, program.target.isa);
+    let block_bytes = unit.block_bytes + if parallel && unit.block_bytes > 0 { APART } else { 0 };
     Ok(Image { isa, code, functions, links, pool: program.pool, shared_bytes, block_bytes, parallel })
 }
 
@@ -139,7 +144,7 @@ struct Emitter<'a, 'p> {
     scratch: Value,
     links: Value,
     frame: Value,
-    /// In a function that runs a chunk, the address that the offsets of this thread's block memory are added to.
+    /// Inside a task, the address that the offsets of this thread's own memory are added to.
     thread_scratch: Option<Value>,
     rows: Option<Rows>,
     values: HashMap<Reg, Value>,
@@ -161,7 +166,11 @@ fn scalar_type(elem: Elem) -> ir::Type {
 
 impl<'a, 'p> Emitter<'a, 'p> {
     fn function(unit: &'a mut Unit<'p>, mut b: FunctionBuilder<'a>, job: &Job<'p>) {
-        let arity = if matches!(job, Job::Chunk(_)) { 6 } else { 4 };
+        let arity = match job {
+            Job::Task(_) => 6,
+            Job::ThreadSteps(_) => 5,
+            Job::Steps(_) | Job::Assembled(_) => 4,
+        };
         b.func.signature = unit.generator.signature(&[types::I64; 6][..arity], Some(types::I32));
         let entry = b.create_block();
         b.append_block_params_for_function_params(entry);
@@ -174,7 +183,7 @@ impl<'a, 'p> Emitter<'a, 'p> {
             scratch: params[1],
             links: params[2],
             frame: params[3],
-            thread_scratch: None,
+            thread_scratch: params.get(4).copied(),
             rows: None,
             values: HashMap::new(),
             pointers: HashMap::new(),
@@ -182,9 +191,9 @@ impl<'a, 'p> Emitter<'a, 'p> {
             record: None,
         };
         match *job {
-            Job::Steps(steps) => emitter.steps(steps),
+            Job::Steps(steps) | Job::ThreadSteps(steps) => emitter.steps(steps),
             Job::Assembled(_) => unreachable!("assembled code is not emitted"),
-            Job::Chunk(band) => emitter.chunk(band, params[4], params[5]),
+            Job::Task(step) => emitter.task(step, params[5]),
         }
         emitter.leave(0);
         emitter.b.seal_all_blocks();
@@ -223,6 +232,8 @@ impl<'a, 'p> Emitter<'a, 'p> {
             Step::Map(map) => self.array_math(map),
             Step::Product(product) => self.product(product),
             Step::Linalg(call) => self.linalg(call),
+            _ if step.is_parallel() => self.parallel(step),
+            Step::Fork(_) => unreachable!("a fork is parallel"),
             Step::Band(band) => self.band(band),
             Step::Loop(repeat) => self.repeat(repeat),
             Step::Branch(branch) => self.branch(branch),
@@ -233,8 +244,9 @@ impl<'a, 'p> Emitter<'a, 'p> {
 
     fn define(&mut self, reg: Reg, value: Value) {
         self.values.insert(reg, value);
-        if let Some(slot) = self.unit.layout.slot(reg) {
-            self.store(value, self.scratch, slot as i64);
+        if let Some((origin, distance)) = self.unit.layout.slot(reg) {
+            let pointer = self.pointer(&origin);
+            self.store(value, pointer, distance);
         }
     }
 
@@ -242,8 +254,10 @@ impl<'a, 'p> Emitter<'a, 'p> {
         match atom {
             Atom::Const(value) => self.constant(value),
             Atom::Reg(reg) => self.values.get(&reg).copied().unwrap_or_else(|| {
-                let slot = self.unit.layout.slot(reg).expect("a register from another function has a slot");
-                self.load(scalar_type(self.unit.program.elem(atom)), self.scratch, slot as i64)
+                let (origin, distance) =
+                    self.unit.layout.slot(reg).expect("a register from another function has a slot");
+                let pointer = self.pointer(&origin);
+                self.load(scalar_type(self.unit.program.elem(atom)), pointer, distance)
             }),
         }
     }
@@ -297,10 +311,10 @@ impl<'a, 'p> Emitter<'a, 'p> {
 }
 
 impl<'p> Unit<'p> {
-    /// The link to a function that will be emitted later.
-    fn defer(&mut self, job: Job<'p>) -> Link {
+    /// The number of a function that will be emitted later.
+    fn defer(&mut self, job: Job<'p>) -> usize {
         self.waiting.push_back(job);
         self.functions += 1;
-        Link::Function(self.functions - 1)
+        self.functions - 1
     }
 }

@@ -8,6 +8,7 @@ use gradlift_trace::graph::Elem;
 
 use super::{Emitter, Job};
 use crate::backend::x86::{self, ALIGNMENT};
+use crate::frame::Link;
 use crate::loops::{Nest, Step, points};
 use crate::memory::{ALIGN, Layout};
 use crate::vector::{Argument, Function};
@@ -31,8 +32,8 @@ impl Emitter<'_, '_> {
         let work = nests.iter().map(|nest| points(&nest.extents).saturating_mul(nest.instructions()));
         let is_small = work.fold(0, usize::saturating_add) <= INLINE_WORK;
         let target = if is_small { program.target.narrowed() } else { program.target };
-        let (block_rows, in_chunk) = (self.rows.map(|rows| rows.cases), self.thread_scratch.is_some());
-        let function = vectorise(Context { program, layout, target, block_rows, in_chunk }, nests);
+        let block_rows = self.rows.map(|rows| rows.cases);
+        let function = vectorise(Context { program, layout, target, block_rows }, nests);
         let arguments = self.arguments(&function);
         if target.is_narrow() {
             self.vector_function(&function, &arguments)
@@ -44,7 +45,7 @@ impl Emitter<'_, '_> {
     pub(super) fn straight(&mut self, steps: &[Step]) {
         let (program, layout) = (self.unit.program, self.unit.layout);
         headroom::ensure(STEP_BYTES * steps.len());
-        let context = Context { program, layout, target: program.target, block_rows: None, in_chunk: false };
+        let context = Context { program, layout, target: program.target, block_rows: None };
         let function = straight(context, steps);
         let arguments = self.arguments(&function);
         self.call_assembled(&function, &arguments);
@@ -98,7 +99,7 @@ impl Emitter<'_, '_> {
         let code = x86::assemble(function, self.unit.vector_text.is_some());
         let record = self.record_anywhere(code.record_bytes);
         (0..).zip(arguments).for_each(|(number, &value)| self.store(value, record, 8 * number));
-        let link = self.unit.defer(Job::Assembled(code));
+        let link = Link::Function(self.unit.defer(Job::Assembled(code)));
         let callee = self.link(link);
         let status = self.call_as(self.unit.generator.vector_signature(1, true), callee, &[record]);
         if function.can_fail {

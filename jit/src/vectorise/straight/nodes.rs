@@ -5,7 +5,7 @@ use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use crate::loops::{Atom, Buf, Calc, Place, Reg, Step};
-use crate::memory::{Base, Origin};
+use crate::memory::Origin;
 use crate::unroll::Lane;
 use crate::vectorise::Context;
 
@@ -125,8 +125,7 @@ impl Reader<'_> {
     }
 
     fn slot(&mut self, reg: Reg) -> Option<Location> {
-        let offset = self.context.layout.slot(reg)?;
-        Some(self.location((Origin { base: Base::Scratch, shifts: SmallVec::new() }, offset as i64)))
+        self.context.layout.slot(reg).map(|slot| self.location(slot))
     }
 
     fn atom(&mut self, atom: Atom) -> usize {

@@ -59,6 +59,11 @@ fn subtract_upper<V: Simd<Real = f64>>(cpu: Cpu<V>, c: &mut ViewMut<'_>, a: View
     let [top, bottom] = [0..at, at..n].map(|rows| a.block(rows, terms.clone()));
     let [left, right] = [0..at, at..n].map(|columns| b.block(terms.clone(), columns));
     let [mut first, mut corner, _, mut last] = c.quarters(at);
+    if cpu.division(n, at * at * terms.len() / V::LANES).is_some() {
+        cpu.subtract_product(&mut corner, top, right);
+        let parts = [(first, top, left), (last, bottom, right)];
+        return cpu.both(parts, |cpu, (mut c, a, b)| subtract_upper(cpu, &mut c, a, b));
+    }
     subtract_upper(cpu, &mut first, top, left);
     cpu.subtract_product(&mut corner, top, right);
     subtract_upper(cpu, &mut last, bottom, right);

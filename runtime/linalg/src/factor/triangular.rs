@@ -69,6 +69,12 @@ impl<'a> Triangle<'a> {
                 },
             );
         }
+        if let Some(at) = cpu.division(b.columns(), b.rows() * b.rows() / 2 * b.columns() / V::LANES) {
+            let (left, right) = b.split_columns(at);
+            return cpu.both([(self, left), (self, right)], |cpu, (triangle, mut b)| {
+                triangle.substitute(cpu, &mut b)
+            });
+        }
         let at = half(b.rows());
         let ([top, right, left, bottom], (upper, lower)) = (self.matrix.quarters(at), b.split(at));
         let ((first, mut early), between, (second, mut late)) = match self.lower {

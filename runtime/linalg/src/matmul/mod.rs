@@ -70,7 +70,7 @@ impl Product {
 /// The longest `f32` sum that stays in `f32`. The parts of a longer one are added in `f64`.
 const LONGEST_SINGLE_SUM: usize = 2048;
 /// The least work worth a thread, in vector multiply-adds: about 50 µs.
-const WORK_PER_THREAD: usize = 300_000;
+pub(crate) const WORK_PER_THREAD: usize = 300_000;
 /// The side of the blocks in which a long `f32` sum is widened. Its square is a whole number of any panel.
 const WIDENED_SIDE: usize = 64;
 
