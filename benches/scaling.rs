@@ -1,5 +1,7 @@
 //! How costs grow with size and threads. Prints one JSON line per measurement, named by its `check`.
 
+#[path = "suite/memory.rs"]
+mod memory;
 mod suite;
 
 use std::error::Error;
@@ -8,6 +10,7 @@ use std::process::{Command, ExitCode};
 use std::time::Instant;
 
 use gradlift::prelude::*;
+use memory::peak_memory;
 use serde_json::{Value, json};
 use suite::timing::sample;
 use suite::{Measurement, WORKLOADS, formulas, joined};
@@ -108,14 +111,6 @@ fn unrolled_once(operations: usize) -> Outcome {
     let figures = json!({ "compile_s": compile_s, "run_s": timing.median, "peak_bytes": peak_memory() });
     println!("{}", joined(json!({ "check": "unrolled", "operations": operations }), figures));
     Ok(())
-}
-
-/// The most memory that this process has had resident, on systems that tell it the way Linux does.
-fn peak_memory() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kilobytes =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim().strip_suffix(" kB")?;
-    Some(kilobytes.parse::<u64>().ok()? * 1024)
 }
 
 /// Each workload that has a size, at that size and at ten times it.

@@ -25,6 +25,7 @@
 //! - [`solvers`] finds roots and integrates differential equations.
 //! - [`stats`] has densities, random draws and Bayesian models.
 //! - For a hot loop, [`compile`](Jit::compile) a [`Kernel`], which runs on your own buffers.
+//! - A [`RowSum`] or a [`RowMap`] is compiled once for any number of rows.
 //! - With the feature `export`, `Export` writes a kernel as an object file, for a program that carries no compiler.
 //! - [`Options`] choose the back end, the threads and the checks; [`cache`] bounds the memory that code takes.
 //! - [`interop`] has the cargo features for other crates' arrays and solvers.
@@ -44,6 +45,7 @@ mod kernel;
 mod manual;
 mod nested;
 mod options;
+mod rows;
 pub mod stats;
 
 pub use argument::Argument;
@@ -70,6 +72,7 @@ pub use jitted::{Jit, jit};
 pub use kernel::{Kernel, Scratch};
 pub use num_complex::Complex;
 pub use options::{Backend, Cancel, Options};
+pub use rows::{RowMap, RowSum, Total};
 
 /// Roots, fixed points and differential equations, with their derivatives.
 pub mod solvers {

@@ -7,6 +7,7 @@
 //! | `serde` | `Serialize` and `Deserialize` for `Array` |
 //! | `argmin` | `Objective`: a function's cost, gradient, Hessian and Jacobian |
 //! | `ipopt` | `Ipopt`: a cost, constraints and bounds to solve for. It links the system's `libipopt`. |
+//! | `mpi` | `Distributed`: a sum over rows that the ranks of an MPI job share. It links the system's MPI. |
 //! | `nuts-rs` | `LogDensity`: a function to sample from |
 
 #[cfg(feature = "argmin")]
@@ -15,6 +16,8 @@ mod argmin;
 mod arrays;
 #[cfg(feature = "ipopt")]
 mod ipopt;
+#[cfg(feature = "mpi")]
+mod mpi;
 #[cfg(feature = "nuts-rs")]
 mod nuts;
 
@@ -22,5 +25,7 @@ mod nuts;
 pub use argmin::{Converted, Objective};
 #[cfg(feature = "ipopt")]
 pub use ipopt::{Ipopt, Solution};
+#[cfg(feature = "mpi")]
+pub use mpi::Distributed;
 #[cfg(feature = "nuts-rs")]
 pub use nuts::{DensityError, LogDensity};

@@ -49,10 +49,14 @@ impl Clone for LogDensity {
     }
 }
 
+/// The sampler's statistics have the first axis, and its draws the second.
+pub(super) fn axes(dim: usize) -> HashMap<String, u64> {
+    ["unconstrained_parameter", "dim"].map(|axis| (axis.into(), dim as u64)).into()
+}
+
 impl HasDims for LogDensity {
     fn dim_sizes(&self) -> HashMap<String, u64> {
-        // The sampler's statistics have the first axis, and its draws the second.
-        ["unconstrained_parameter", "dim"].map(|axis| (axis.into(), self.dim as u64)).into()
+        axes(self.dim)
     }
 }
 
@@ -83,7 +87,7 @@ impl CpuLogpFunc for LogDensity {
 /// An [`Error`] from a running [`LogDensity`]. It stops the sampler, unless it is from the check for NaN, a
 /// loop that ran out of steps or a [requirement](Tensor::require): those reject the proposal.
 #[derive(Clone, Debug)]
-pub struct DensityError(Error);
+pub struct DensityError(pub(super) Error);
 
 impl From<DensityError> for Error {
     fn from(error: DensityError) -> Error {

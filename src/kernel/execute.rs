@@ -25,12 +25,25 @@ impl Program {
     /// of which the outputs are writable and overlap nothing. `scratch` is that of a [`Scratch`] of `scratch_bytes`.
     #[inline]
     pub(super) unsafe fn execute(&self, code: &Code, addresses: &[*mut u8], scratch: *mut u8) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.execute_on(self.threads, code, addresses, scratch) }
+    }
+
+    /// # Safety
+    /// As for [`execute`](Program::execute), with scratch memory for this many threads, which is at least 1.
+    #[inline]
+    pub(super) unsafe fn execute_on(
+        &self,
+        threads: usize,
+        code: &Code,
+        addresses: &[*mut u8],
+        scratch: *mut u8,
+    ) -> Result<()> {
         // SAFETY: the caller's promise, and once the run has succeeded the outputs can be read.
         unsafe {
             match &code.machine {
                 Some(machine) => {
-                    let outcome =
-                        machine.run(addresses.as_ptr(), scratch, self.threads, &self.options.cancel.0);
+                    let outcome = machine.run(addresses.as_ptr(), scratch, threads, &self.options.cancel.0);
                     outcome.map_err(|fault| self.explain(fault))?;
                 }
                 None => self.interpret(code, addresses)?,

@@ -93,6 +93,19 @@ impl Kernel {
         self.program.was_cached
     }
 
+    /// A hash of what it computes and of the data that it holds, which does not depend on the CPU.
+    #[cfg(feature = "mpi")]
+    pub(crate) fn fingerprint(&self) -> u64 {
+        use std::hash::{DefaultHasher, Hasher};
+        let mut hasher = DefaultHasher::new();
+        hasher.write(&self.program.whole.as_ref().unwrap_or(&self.code.graph).canonical().bytes);
+        let parameters = self.program.held.parameters.iter();
+        parameters
+            .flat_map(|array| gradlift_runtime::bits(array.view()))
+            .for_each(|bits| hasher.write_u64(bits));
+        hasher.finish()
+    }
+
     #[track_caller]
     fn listing(&self) -> Result<Listing> {
         let explain = || gradlift_jit::explain(&self.code.graph, self.code.settings).map_err(Code::error);

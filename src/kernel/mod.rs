@@ -105,7 +105,18 @@ impl Kernel {
         args: impl Argument<X>,
         f: impl FnOnce(X) -> R,
     ) -> Result<Kernel> {
-        let (program, code, _) = Program::build(options, located(types_of(&args))?, &args, f)?;
+        Kernel::trace_as(options, located(types_of(&args))?, &args, f)
+    }
+
+    /// The same on tensors of these types, in the structure of `args`.
+    #[track_caller]
+    pub(crate) fn trace_as<X, R: Tree>(
+        options: &Options,
+        types: Vec<TensorType>,
+        args: &impl Argument<X>,
+        f: impl FnOnce(X) -> R,
+    ) -> Result<Kernel> {
+        let (program, code, _) = Program::build(options, types, args, f)?;
         Ok(Kernel::new(Arc::new(program), code))
     }
 
@@ -162,24 +173,26 @@ impl Kernel {
             // SAFETY: that many addresses were written, of buffers that fit and are borrowed as above.
             let own = unsafe { std::slice::from_raw_parts(addresses.as_ptr().cast(), count) };
             // SAFETY: as above.
-            return located(unsafe { self.run_holding(own, scratch) });
+            return located(unsafe { self.run_at(own, program.threads, scratch) });
         }
         located(self.run_checked(inputs, outputs, scratch))
     }
 
-    /// [`run`](Kernel::run) on the inputs and outputs at these addresses, with the held buffers between them.
+    /// [`run`](Kernel::run) on the inputs and outputs at these addresses, with the held buffers between them. It
+    /// uses at most so many threads, of which there is at least one.
     ///
     /// # Safety
     /// Each has the type and length that the code was compiled for. The outputs are writable and overlap nothing.
     #[inline(never)]
-    unsafe fn run_holding(&self, own: &[*mut u8], scratch: &mut Scratch) -> Result<()> {
+    pub(crate) unsafe fn run_at(&self, own: &[*mut u8], threads: usize, scratch: &mut Scratch) -> Result<()> {
         let program = &*self.program;
         let ((inputs, outputs), held) = (own.split_at(program.inputs.len()), program.held.addresses()?);
-        self.prepare(scratch)?;
+        scratch.addresses.clear();
+        scratch.reserve(self.code.scratch_bytes(threads))?;
         let memory = scratch.address();
         [inputs, held, outputs].into_iter().for_each(|part| scratch.addresses.extend_from_slice(part));
         // SAFETY: the caller's promise.
-        unsafe { program.execute(&self.code, &scratch.addresses, memory) }
+        unsafe { program.execute_on(threads, &self.code, &scratch.addresses, memory) }
     }
 
     /// [`run`](Kernel::run) in every other case, with a message for buffers that do not fit.
@@ -231,7 +244,7 @@ pub(crate) fn located<T>(result: Result<T>) -> Result<T> {
 }
 
 /// Adds the address of each buffer that `lend` gives, if they are of the `wanted` types.
-fn gather(
+pub(crate) fn gather(
     role: &str,
     wanted: &[TensorType],
     addresses: &mut impl Extend<*mut u8>,

@@ -5,7 +5,7 @@ use gradlift_stats::draws::element_name;
 use gradlift_stats::model::Quantity;
 
 use super::is_rejection;
-use super::posterior::{Posterior, Scale};
+use super::posterior::{Likelihood, Posterior, Scale};
 use crate::{Error, ErrorKind, Result, Scratch};
 
 /// Beyond any bound that a density could set.
@@ -13,7 +13,7 @@ const FAR: f64 = 1e290;
 
 /// Fails if the posterior is improper along a parameter, or if its density is random. `points` have finite densities.
 /// It gives a warning for each parameter that is unused but bounded, and so uniform.
-pub fn audit(posterior: &Posterior, points: &[Vec<f64>]) -> Result<Vec<String>> {
+pub fn audit(posterior: &Posterior<impl Likelihood>, points: &[Vec<f64>]) -> Result<Vec<String>> {
     let (mut gradient, mut scratch) = (vec![0.0; posterior.dim], Scratch::new());
     let mut target = |point: &[f64], seed: i64, gradient: &mut [f64]| match posterior.seeded_density(
         point,

@@ -8,15 +8,18 @@ use gradlift_runtime::out_of_memory;
 use gradlift_stats::draws::Record;
 
 use super::is_rejection;
-use super::posterior::{Posterior, Scale, check_cancel};
+use super::posterior::{Likelihood, Posterior, Scale, check_cancel};
 use crate::{Error, ErrorKind, Options, Result, Scratch};
 
 /// A pilot has only to find the valley that it is in, so it takes few draws, with short trajectories.
 const PILOT: Tuning = Tuning { warmup: 40, target_accept: 0.8, max_depth: 5 };
 
+/// The points that a chain's pilots start from, and its random numbers.
+pub type Start = (Vec<Vec<f64>>, Stream);
+
 /// What the chains share.
-pub struct Run<'a> {
-    pub posterior: &'a Posterior,
+pub struct Run<'a, L> {
+    pub posterior: &'a Posterior<L>,
     pub options: &'a Options,
     pub tuning: Tuning,
     pub draws: usize,
@@ -39,8 +42,9 @@ impl Drop for Stop<'_> {
     }
 }
 
-impl Run<'_> {
-    pub fn chain(&self, starts: Vec<Vec<f64>>, mut stream: Stream) -> Result<Record> {
+impl<L: Likelihood> Run<'_, L> {
+    /// `watch` is called after each draw.
+    pub fn chain(&self, (starts, mut stream): Start, watch: &mut dyn FnMut()) -> Result<Record> {
         let (mut record, width) = (Record::default(), self.posterior.width());
         let numbers = self.draws.saturating_mul(width);
         let room =
@@ -51,6 +55,7 @@ impl Run<'_> {
         let mut keys = Stream::new(stream.bits() as u64, 0);
         self.walk(&start, self.tuning, self.draws, &mut stream, |number, point, transition| {
             self.counts.done.fetch_add(1, Relaxed);
+            watch();
             if number < self.tuning.warmup {
                 return Ok(());
             }

@@ -5,6 +5,8 @@
 
 #[cfg(feature = "sampling")]
 mod audit;
+#[cfg(all(feature = "sampling", feature = "mpi"))]
+mod beside;
 #[cfg(feature = "sampling")]
 mod chains;
 #[cfg(feature = "sampling")]
@@ -18,6 +20,8 @@ mod sample;
 #[cfg(feature = "sampling")]
 mod settings;
 
+#[cfg(all(feature = "sampling", feature = "mpi"))]
+pub(crate) use beside::sample_beside;
 pub use gradlift_stats::densities::*;
 pub use gradlift_stats::model::Model;
 pub use gradlift_stats::random::*;

@@ -114,7 +114,7 @@ pub fn mode(model: impl Fn(&mut Model), options: ModeOptions) -> Result<Mode> {
 
 fn search(model: &dyn Fn(&mut Model), settings: &ModeOptions) -> Result<Mode> {
     let ModeOptions { seed, max_steps, jacobian, ref options } = *settings;
-    let (posterior, mut stream) = (Posterior::new(model, options)?, Stream::new(seed, 0));
+    let (posterior, mut stream) = (Posterior::new(model, (), options)?, Stream::new(seed, 0));
     let starts: Vec<_> =
         (0..STARTS).map(|_| posterior.start(&mut stream, model, options)).collect::<Result<_>>()?;
     let mut warnings = audit(&posterior, &starts)?;

@@ -12,11 +12,24 @@ const RADII: [f64; 8] = [2.0, 2.0, 2.0, 2.0, 0.5, 2.0, 0.1, 10.0];
 const TRIES: usize = 400;
 
 /// The density of a model, and its quantities, as functions of the unconstrained point.
-pub struct Posterior {
+pub struct Posterior<L = ()> {
     pub dim: usize,
     pub quantities: Vec<Quantity>,
     density: Kernel,
     values: Kernel,
+    likelihood: L,
+}
+
+/// A term of the log density that is not part of the model's kernel.
+pub trait Likelihood {
+    /// Its value at an unconstrained point. It adds its gradient to `gradient`.
+    fn add(&self, point: &[f64], seed: i64, gradient: &mut [f64], scratch: &mut Scratch) -> Result<f64>;
+}
+
+impl Likelihood for () {
+    fn add(&self, _: &[f64], _: i64, _: &mut [f64], _: &mut Scratch) -> Result<f64> {
+        Ok(0.0)
+    }
 }
 
 /// Which density is meant.
@@ -49,8 +62,8 @@ fn density_kernel(model: &dyn Fn(&mut Model), dim: usize, options: &Options) -> 
     })
 }
 
-impl Posterior {
-    pub fn new(model: &dyn Fn(&mut Model), options: &Options) -> Result<Posterior> {
+impl<L: Likelihood> Posterior<L> {
+    pub fn new(model: &dyn Fn(&mut Model), likelihood: L, options: &Options) -> Result<Posterior<L>> {
         let dim = super::dimension(model)?;
         if dim == 0 {
             return Err(Error::new(ErrorKind::Shape, "the model has no parameter that can vary"));
@@ -63,7 +76,7 @@ impl Posterior {
             quantities = parts.quantities;
             concat(Vec::from_iter(parts.values.into_iter().map(Tensor::flatten)), 0)
         })?;
-        Ok(Posterior { dim, quantities, density: density_kernel(model, dim, &options)?, values })
+        Ok(Posterior { dim, quantities, density: density_kernel(model, dim, &options)?, values, likelihood })
     }
 
     /// The number of elements in all the quantities.
@@ -91,8 +104,8 @@ impl Posterior {
         scratch: &mut Scratch,
     ) -> Result<f64> {
         let mut value = 0.0;
-        self.density.run((point, weight(scale), seed), (&mut value, gradient), scratch)?;
-        Ok(value)
+        self.density.run((point, weight(scale), seed), (&mut value, &mut *gradient), scratch)?;
+        Ok(value + self.likelihood.add(point, seed, gradient, scratch)?)
     }
 
     /// Writes the elements of all the quantities to `row`.

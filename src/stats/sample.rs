@@ -9,8 +9,8 @@ use gradlift_stats::draws::{Draws, collect};
 use gradlift_stats::model::Model;
 
 use super::audit::audit;
-use super::chains::{Counts, Run, Stop};
-use super::posterior::Posterior;
+use super::chains::{Counts, Run, Start, Stop};
+use super::posterior::{Likelihood, Posterior};
 use super::progress::{Meter, Progress};
 use super::settings::SampleOptions;
 use crate::kernel::located;
@@ -39,18 +39,42 @@ pub fn sample(model: impl Fn(&mut Model), options: SampleOptions) -> Result<Draw
     located(run(&model, &options))
 }
 
+/// How long the progress stays as it is shown.
+pub(super) const TICK: Duration = Duration::from_millis(100);
+
+/// The start of each chain, and the warnings about the model.
+pub(super) fn starts(
+    posterior: &Posterior<impl Likelihood>,
+    model: &dyn Fn(&mut Model),
+    settings: &SampleOptions,
+) -> Result<(Vec<Start>, Vec<String>)> {
+    let start = |chain: usize| {
+        let mut stream = Stream::new(settings.seed, chain as u64);
+        let points = (0..settings.pilots).map(|_| posterior.start(&mut stream, model, &settings.options));
+        Ok((points.collect::<Result<_>>()?, stream))
+    };
+    let starts: Vec<Start> = (0..settings.chains).map(start).collect::<Result<_>>()?;
+    let remarks = audit(posterior, &starts[0].0)?;
+    Ok((starts, remarks))
+}
+
+/// Tells the user how far the chains have come.
+pub(super) fn report(settings: &SampleOptions, counts: &Counts, meter: &mut Meter) {
+    let total = settings.chains.saturating_mul(settings.draws.saturating_add(settings.tuning.warmup));
+    let now =
+        Progress { done: counts.done.load(Relaxed), total, divergences: counts.divergences.load(Relaxed) };
+    settings.progress.map_or_else(|| meter.show(now), |progress| progress(now));
+}
+
 fn run(model: &dyn Fn(&mut Model), settings: &SampleOptions) -> Result<Draws> {
     settings.check()?;
-    let SampleOptions { chains, pilots, draws, seed, tuning, ref options, progress } = *settings;
+    let SampleOptions { chains, draws, seed, tuning, ref options, .. } = *settings;
     let workers = options.thread_count().min(chains);
-    let posterior = Posterior::new(model, &options.clone().threads(options.thread_count() / workers))?;
-    let mut streams = Vec::from_iter((0..chains).map(|chain| Stream::new(seed, chain as u64)));
-    let starts = |stream: &mut Stream| (0..pilots).map(|_| posterior.start(stream, model, options)).collect();
-    let starts: Vec<Vec<_>> = streams.iter_mut().map(starts).collect::<Result<_>>()?;
-    let remarks = audit(&posterior, &starts[0])?;
+    let posterior = Posterior::new(model, (), &options.clone().threads(options.thread_count() / workers))?;
+    let (starts, remarks) = starts(&posterior, model, settings)?;
 
     let run = Run { posterior: &posterior, options, tuning, draws, counts: Counts::default() };
-    let waiting = Mutex::new(starts.into_iter().zip(streams).enumerate());
+    let waiting = Mutex::new(starts.into_iter().enumerate());
     let next = || waiting.lock().ok()?.next();
     let mut outcomes = Vec::new();
     std::thread::scope(|scope| {
@@ -60,8 +84,8 @@ fn run(model: &dyn Fn(&mut Model), settings: &SampleOptions) -> Result<Draws> {
         for _ in 0..workers {
             let (sender, run, next) = (sender.clone(), &run, &next);
             let work = move || {
-                while let Some((number, (starts, stream))) = next() {
-                    let _ = sender.send((number, run.chain(starts, stream)));
+                while let Some((number, start)) = next() {
+                    let _ = sender.send((number, run.chain(start, &mut || ())));
                 }
             };
             std::thread::Builder::new().spawn_scoped(scope, work).map_err(|error| {
@@ -69,18 +93,13 @@ fn run(model: &dyn Fn(&mut Model), settings: &SampleOptions) -> Result<Draws> {
             })?;
         }
         drop(sender);
-        let (mut meter, total) = (Meter::new(), chains.saturating_mul(draws.saturating_add(tuning.warmup)));
+        let mut meter = Meter::new();
         loop {
-            match receiver.recv_timeout(Duration::from_millis(100)) {
+            match receiver.recv_timeout(TICK) {
                 Ok((_, Err(error))) => return Err(error),
                 Ok((number, Ok(record))) => outcomes.push((number, record)),
                 Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),
-                Err(mpsc::RecvTimeoutError::Timeout) => {
-                    let (done, divergences) =
-                        (run.counts.done.load(Relaxed), run.counts.divergences.load(Relaxed));
-                    let now = Progress { done, total, divergences };
-                    progress.map_or_else(|| meter.show(now), |progress| progress(now));
-                }
+                Err(mpsc::RecvTimeoutError::Timeout) => report(settings, &run.counts, &mut meter),
             }
         }
     })?;

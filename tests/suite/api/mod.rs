@@ -9,6 +9,7 @@ mod indexing;
 mod kernels;
 mod nan_check;
 mod random;
+mod rows;
 mod sparse;
 mod threads;
 mod touch;

@@ -1,0 +1,300 @@
+//! The kernels for a few fixed numbers of rows, and how they cover any number.
+//!
+//! The tiles depend on the count alone, and their results are delivered in order, so threads change no bit.
+
+use std::sync::{Mutex, PoisonError};
+
+use gradlift_runtime::{Origin, Raw, threads};
+use gradlift_trace::record::TensorType;
+use smallvec::SmallVec;
+
+use super::piece::{Column, Piece};
+use crate::argument::types_of;
+use crate::kernel::{Addresses, gather, located};
+use crate::{Argument, Array, Error, ErrorKind, Inputs, Kernel, Options, Result, Scratch, Tensor, Tree};
+
+/// The heights of the tiles that are always full. Halving keeps the calls few.
+const HEIGHTS: [usize; 6] = [4096, 1024, 512, 256, 128, 64];
+/// The height of the tile that takes what is left.
+pub(super) const MASKED: usize = 32;
+/// The most bytes of the rows of a tile, and of what it writes, unless it is the masked one.
+const MOST_BYTES: usize = 4 << 20;
+/// The tiles that each thread runs, about, before their results are delivered.
+const WAVE: usize = 8;
+
+/// Some rows that one kernel takes.
+#[derive(Clone, Copy)]
+pub(super) struct Tile {
+    kernel: usize,
+    pub first: usize,
+    pub len: usize,
+}
+
+/// The results of one tile, where they are not written in place.
+#[derive(Default)]
+struct Slot {
+    results: Vec<Array>,
+    error: Option<Error>,
+}
+
+/// The memory of one call.
+#[derive(Default)]
+struct Workspace {
+    /// For each thread.
+    scratch: Vec<Mutex<Scratch>>,
+    slots: Vec<Mutex<Slot>>,
+    /// The rows of a tile that is not full.
+    padded: Vec<Array>,
+}
+
+/// The buffers of one call, all checked.
+pub(super) struct Call {
+    parameters: Addresses,
+    rows: SmallVec<[Column; 4]>,
+    pub count: usize,
+    /// Where full tiles write, if the results have a row for each row.
+    pub results: Option<SmallVec<[Column; 4]>>,
+}
+
+// SAFETY: the parameters and the rows are only read, and each tile writes its own rows of the results.
+unsafe impl Sync for Call {}
+
+pub(super) struct Tiles {
+    pub parameters: Vec<TensorType>,
+    pub row: Vec<TensorType>,
+    /// Each with its height, from the tallest to the masked one. They take the parameters, the rows, and how many of those count.
+    kernels: Vec<(usize, Kernel)>,
+    options: Options,
+    threads: usize,
+    idle: Mutex<Vec<Workspace>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn owned<T>(mutex: &mut Mutex<T>) -> &mut T {
+    mutex.get_mut().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn stacked(ty: &TensorType, count: usize) -> TensorType {
+    TensorType { dtype: ty.dtype, shape: [count].iter().chain(&ty.shape).copied().collect() }
+}
+
+impl Tiles {
+    /// `tile` takes the parameters, the rows, and in the masked tile how many of them count.
+    #[track_caller]
+    pub fn new<P, R, Y: Tree>(
+        options: &Options,
+        (parameters, row): (impl Argument<P>, impl Argument<R>),
+        is_mapped: bool,
+        tile: impl Fn(P, R, Option<Tensor>) -> Y,
+    ) -> Result<Tiles> {
+        let (parameter_types, row_types) = (types_of(&parameters)?, types_of(&row)?);
+        if row_types.is_empty() {
+            return Err(Error::new(ErrorKind::Shape, "a row must have at least one tensor"));
+        }
+        let (count_type, example) = (types_of(&0_i64)?, (parameters, row, 0_i64));
+        let types = |height| {
+            let rows = row_types.iter().map(|ty| stacked(ty, height));
+            parameter_types.iter().cloned().chain(rows).chain(count_type.clone()).collect()
+        };
+        let masked = Kernel::trace_as(options, types(MASKED), &example, |(p, rows, count)| {
+            tile(p, rows, Some(count))
+        })?;
+
+        let inputs = masked.inputs().skip(parameter_types.len()).take(row_types.len());
+        let moved = inputs.chain(masked.outputs().filter(|_| is_mapped));
+        let bytes: usize = moved.map(|(dtype, shape)| shape.iter().product::<usize>() * dtype.size()).sum();
+        let mut kernels = Vec::new();
+        for height in HEIGHTS.into_iter().filter(|height| bytes <= MOST_BYTES / (height / MASKED)) {
+            let kernel =
+                Kernel::trace_as(options, types(height), &example, |(p, rows, _): (P, R, Tensor)| {
+                    tile(p, rows, None)
+                })?;
+            let is_alike = |((dtype, shape), (wanted, like)): ((_, &[usize]), (_, &[usize]))| {
+                dtype == wanted && if is_mapped { shape[1..] == like[1..] } else { shape == like }
+            };
+            if kernel.outputs().len() != masked.outputs().len()
+                || !kernel.outputs().zip(masked.outputs()).all(is_alike)
+            {
+                return Err(Error::new(
+                    ErrorKind::Shape,
+                    "the function gave results of other types when it was traced again",
+                ));
+            }
+            kernels.push((height, kernel));
+        }
+        kernels.push((MASKED, masked));
+        let (options, threads) = (options.clone(), options.thread_count());
+        Ok(Tiles {
+            parameters: parameter_types,
+            row: row_types,
+            kernels,
+            options,
+            threads,
+            idle: Mutex::default(),
+        })
+    }
+
+    pub fn masked(&self) -> &Kernel {
+        &self.kernels[self.kernels.len() - 1].1
+    }
+
+    pub fn check(&self, parameters: &impl Inputs, rows: &impl Inputs) -> Result<Call> {
+        let mut addresses = Addresses::new();
+        gather("parameter", &self.parameters, &mut addresses, |note| {
+            parameters.lend(&mut |view| note(Raw::of(view)))
+        })?;
+        let Piece { columns, count } =
+            Piece::new("rows", &self.row, |note| rows.lend(&mut |view| note(Raw::of(view))))?;
+        let count = count.ok_or_else(|| {
+            Error::new(ErrorKind::Shape, "empty rows need a shape, to tell how many there are")
+        })?;
+        Ok(Call { parameters: addresses, rows: columns, count, results: None })
+    }
+
+    /// The tile that starts at this row.
+    fn tile(&self, first: usize, count: usize) -> Tile {
+        let fitting = self.kernels.iter().position(|(height, _)| *height <= count - first);
+        let kernel = fitting.unwrap_or(self.kernels.len() - 1);
+        Tile { kernel, first, len: self.kernels[kernel].0.min(count - first) }
+    }
+
+    /// Runs every tile. `deliver` gets, in order, the results of those that have not written them in place.
+    ///
+    /// # Safety
+    /// The buffers of the call are still borrowed, the results exclusively. Those have the rows that the kernels write.
+    pub unsafe fn run(&self, call: &Call, mut deliver: impl FnMut(Tile, &[Array])) -> Result<()> {
+        let mut workspace = lock(&self.idle).pop().unwrap_or_default();
+        // SAFETY: the caller's promises.
+        let outcome = unsafe { self.run_waves(call, &mut workspace, &mut deliver) };
+        lock(&self.idle).push(workspace);
+        outcome
+    }
+
+    unsafe fn run_waves(
+        &self,
+        call: &Call,
+        work: &mut Workspace,
+        deliver: &mut dyn FnMut(Tile, &[Array]),
+    ) -> Result<()> {
+        work.scratch.resize_with(self.threads, Mutex::default);
+        let (tallest, mut first) = (self.kernels[0].0, 0);
+        while first < call.count {
+            if self.options.cancel.is_cancelled() {
+                return Err(Error::new(ErrorKind::Cancelled, "the run was cancelled"));
+            }
+            // Threads share out whole tiles if there are enough, and else may share the work inside each.
+            let whole = (call.count - first) / tallest;
+            let wave =
+                if self.threads > 1 && whole >= self.threads { whole.min(WAVE * self.threads) } else { 1 };
+            while work.slots.len() < wave {
+                let results = self.masked().outputs().map(|(dtype, shape)| Array::zeros(shape, dtype));
+                work.slots.push(Slot { results: results.collect::<Result<_>>()?, error: None }.into());
+            }
+            let tile = |number: usize| self.tile(first + number * tallest, call.count);
+            if wave == 1 {
+                let (slot, scratch) = (owned(&mut work.slots[0]), owned(&mut work.scratch[0]));
+                // SAFETY: the caller's promises.
+                slot.error = unsafe {
+                    self.run_tile(call, tile(0), self.threads, &mut slot.results, scratch, &mut work.padded)
+                }
+                .err();
+            } else {
+                threads::for_each(self.threads, wave, &|number, worker| {
+                    let (slot, scratch) =
+                        (&mut *lock(&work.slots[number]), &mut *lock(&work.scratch[worker]));
+                    // SAFETY: the caller's promises.
+                    slot.error = unsafe {
+                        self.run_tile(call, tile(number), 1, &mut slot.results, scratch, &mut Vec::new())
+                    }
+                    .err();
+                });
+            }
+            for (number, slot) in work.slots[..wave].iter_mut().map(owned).enumerate() {
+                let tile = tile(number);
+                slot.error.take().map_or(Ok(()), |error| Err(among(error, tile)))?;
+                if call.results.is_none() || tile.len < MASKED {
+                    deliver(tile, &slot.results);
+                }
+            }
+            first = tile(wave - 1).first + tile(wave - 1).len;
+        }
+        Ok(())
+    }
+
+    unsafe fn run_tile(
+        &self,
+        call: &Call,
+        tile: Tile,
+        threads: usize,
+        results: &mut [Array],
+        scratch: &mut Scratch,
+        padded: &mut Vec<Array>,
+    ) -> Result<()> {
+        let (mut addresses, len) = (SmallVec::<[*mut u8; 16]>::from_slice(&call.parameters), tile.len as i64);
+        let is_full = tile.len >= MASKED;
+        if !is_full && padded.is_empty() {
+            *padded = self
+                .row
+                .iter()
+                .map(|ty| Array::zeros(&stacked(ty, MASKED).shape[..], ty.dtype))
+                .collect::<Result<_>>()?;
+        }
+        for (number, column) in call.rows.iter().enumerate() {
+            let rows = column.at(tile.first);
+            // SAFETY: the column has the tile's rows, and the array is a masked tile of them.
+            addresses.push(if is_full { rows } else { unsafe { pad(*column, tile, &mut padded[number]) } });
+        }
+        addresses.push((&raw const len).cast_mut().cast());
+        match call.results.as_ref().filter(|_| is_full) {
+            Some(columns) => addresses.extend(columns.iter().map(|column| column.at(tile.first))),
+            None => addresses.extend(results.iter_mut().map(address_to_write)),
+        }
+        // SAFETY: each buffer has the type that this tile's kernel was compiled for.
+        unsafe { self.kernels[tile.kernel].1.run_at(&addresses, threads, scratch) }
+    }
+}
+
+fn address_to_write(array: &mut Array) -> *mut u8 {
+    let mut address = std::ptr::null_mut();
+    gradlift_runtime::Writable::expose(array, &mut |view| address = Raw::of_mut(view).address);
+    address
+}
+
+/// Fills `to` with the tile's rows, and then with its last. A copy can fail only as that row does.
+///
+/// # Safety
+/// The column has those rows, and `to` has room for [`MASKED`] of them.
+unsafe fn pad(column: Column, tile: Tile, to: &mut Array) -> *mut u8 {
+    let to = Column { first: address_to_write(to), ..column };
+    // SAFETY: the caller's promises.
+    unsafe {
+        to.first.copy_from_nonoverlapping(column.at(tile.first), tile.len * column.row_bytes);
+        (tile.len..MASKED)
+            .for_each(|row| to.at(row).copy_from_nonoverlapping(to.at(tile.len - 1), column.row_bytes));
+    }
+    to.first
+}
+
+/// The outcome of tracing, whose error is at the user's call if it arose in the code around their function.
+#[track_caller]
+pub(super) fn at_call<T>(outcome: Result<T>, file: &str) -> Result<T> {
+    let is_ours = |error: &Error| error.location().is_some_and(|place| place.file() == file);
+    located(
+        outcome
+            .map_err(|error| if is_ours(&error) { Error::new(error.kind(), error.message()) } else { error }),
+    )
+}
+
+/// The error, with the rows that it is from. A row that it names is counted from the first of them.
+#[cold]
+fn among(error: Error, tile: Tile) -> Error {
+    if matches!(error.kind(), ErrorKind::Cancelled | ErrorKind::OutOfMemory) {
+        return error;
+    }
+    let message = format!("{}, among the rows {}..{}", error.message(), tile.first, tile.first + tile.len);
+    let origin = error.tag().map(Origin::Tag).or(error.location().map(Origin::Code));
+    origin.into_iter().fold(Error::new(error.kind(), message), |error, origin| origin.mark(error))
+}
