@@ -53,7 +53,12 @@ PARTS: dict[str, tuple[str, str, tuple[str, ...]]] = {
     "gradbench": ("example", "gradbench", EVALS),
     "exported": ("bench", "exported", ()),
     "scaling": ("bench", "scaling", ()),
+    "parallel": ("bench", "parallel", ()),
+    "everyday_threads": ("bin", "gradlift", ()),
+    "ranks": ("bench", "ranks", ()),
 }
+# The parts that use more than the last CPU.
+ON_ALL_CPUS = ("scaling", "parallel", "everyday_threads", "ranks")
 NAMES = [name for _, _, names in PARTS.values() for name in names]
 C_FLAGS = ("-O3", "-march=native", "-mprefer-vector-width=512", "-ffast-math")
 # After the first round, a peer is measured again only if it came this close to the best.
@@ -75,6 +80,7 @@ def build(parts: list[str]) -> dict[str, str]:
     """Build each part's program, and return the paths."""
     targets = [f"--{PARTS[part][0]}={PARTS[part][1]}" for part in parts]
     flags = "--release", "--workspace", "--message-format=json-render-diagnostics"
+    targets += ["--features=gradlift/mpi"] if "ranks" in parts else []
     built = map(json.loads, output_of("cargo", "build", *flags, *targets).splitlines())
     paths = {item["target"]["name"]: item["executable"] for item in built if item.get("executable")}
     return {part: paths[PARTS[part][1]] for part in parts}
@@ -99,8 +105,8 @@ def machine(rounds: int) -> Row:
 
 
 def collect(part: str, peer: str, *command: str, env: dict[str, str] | None = None) -> list[Row]:
-    """The rows that a command prints. Only the scaling part may use more than the last CPU."""
-    cpus = sorted(os.sched_getaffinity(0))[0 if part == "scaling" else -1 :]
+    """The rows that a command prints."""
+    cpus = sorted(os.sched_getaffinity(0))[0 if part in ON_ALL_CPUS else -1 :]
     start = time.perf_counter()
     done = subprocess.run(
         command,
@@ -205,8 +211,13 @@ def measure(options: argparse.Namespace, cache: str) -> list[Row]:
             script = sys.executable, str(BENCHES / "peers" / "gradbench.py"), seconds, name
             rows += collect("gradbench", "gradlift", *script, f"--tool={programs['gradbench']}")
             rows += [] if options.ours else collect("gradbench", "jax", *script, env=KEEP_MEMORY)
-        if "exported" in programs:
-            rows += collect("exported", "gradlift", programs["exported"])
+        for part in (part for part in ("exported", "parallel", "ranks") if part in programs):
+            rows += collect(part, "gradlift", programs[part])
+        if "everyday_threads" in programs:
+            both = str(BENCHES / "peers" / "everyday.py"), f"--command={programs['everyday_threads']}"
+            paths = (str(PROGRAMS / f"{name}.gl") for name in EVERYDAY)
+            command = sys.executable, *both, "--two", *paths
+            rows += collect("everyday_threads", "gradlift", *command, env=KEEP_MEMORY)
         if "scaling" in programs and number < SCALING_ROUNDS:
             rows += collect("scaling", "gradlift", programs["scaling"])
     return rows

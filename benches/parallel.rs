@@ -81,6 +81,7 @@ fn row_sum(threads: usize) -> gradlift::Result<RowSum> {
 }
 
 fn counts() -> Outcome {
+    cache::clear();
     let start = Instant::now();
     let sum = row_sum(1)?;
     let (compile_s, kernels, rows) =
@@ -90,7 +91,7 @@ fn counts() -> Outcome {
     if cache::stats() != kernels {
         return Err("another number of rows went to the compiler".into());
     }
-    for count in [100, 1000, 1023, 1500, 10_000, 100_000, 1_000_000] {
+    for count in [100, 1000, 1025, 1400, 10_000, 100_000, 1_000_000] {
         let rows = logistic::rows(0, count)?;
         let whole = |(w, x, y): (Tensor, Tensor, Tensor)| {
             value_and_grad(|w: Tensor| vmap(|row| logistic::loss(w, row))((x, y)).sum())(w)

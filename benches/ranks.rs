@@ -45,7 +45,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let universe = mpi::initialize().ok_or("MPI has been started already")?;
     let world = universe.world();
-    for (rows, calls) in [(0, 100_000), (100_000, 1000)] {
+    for (rows, calls) in [(0, 100_000), (20_000, 5000)] {
         let run_s = time(&world, rows, calls)?;
         if world.rank() == 0 {
             println!("{}", json!({ "check": "ranks", "ranks": world.size(), "rows": rows, "run_s": run_s }));

@@ -27,6 +27,7 @@ Row = dict[str, Any]
 UNITS = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1.0}
 LEAST_CALLS, MOST_CALLS = 5, 2000
 SAMPLES = 64
+TURNS = 3
 
 
 def numbers(value: Any) -> list[float]:
@@ -80,13 +81,13 @@ def on_jax(code: str, seconds: float) -> Row:
     return row | fingerprint(reals, code)
 
 
-def on_gradlift(command: str, code: str, seconds: float) -> Row:
+def on_gradlift(command: str, code: str, seconds: float, threads: int = 1) -> Row:
     setup, _, timed = code.rstrip().rpartition("\n")
 
     def run(calls: int, last: str) -> tuple[list[list[float]], str]:
         """The seconds to trace, to compile and to run in each call, and what was printed."""
         script = f"{setup}\n" + f":time timed = {timed}\n" * calls + last
-        words = [command, "run", "-", "--json", "--threads", "1"]
+        words = [command, "run", "-", "--json", "--threads", str(threads)]
         done = subprocess.run(words, input=script, capture_output=True, text=True, check=True)
         found = (re.findall(r"([\d.]+) (ns|µs|ms|s)\b", line) for line in done.stderr.splitlines())
         return [[float(x) * UNITS[unit] for x, unit in line] for line in found if line], done.stdout
@@ -97,16 +98,29 @@ def on_gradlift(command: str, code: str, seconds: float) -> Row:
     return {"peer": "gradlift"} | row | fingerprint(numbers(json.loads(printed)), code)
 
 
+def on_two_threads(command: str, code: str, seconds: float) -> Row:
+    """gradlift's time on one thread and on two, which take turns."""
+    runs = [on_gradlift(command, code, seconds / TURNS, 1 + turn % 2) for turn in range(2 * TURNS)]
+    one, two = (min(run["run_s"] for run in runs[side::2]) for side in (0, 1))
+    row = {"check": "everyday_threads", "one_s": one, "two_s": two}
+    is_same = runs[0]["fingerprint"] == runs[1]["fingerprint"]
+    return row if is_same else row | {"error": "two threads change the results"}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", nargs="+", type=Path, metavar="FILE")
     parser.add_argument("--command", metavar="PATH", help="time this gradlift, and not JAX")
     parser.add_argument("--seconds", type=float, default=0.4, help="how long to time each one")
+    parser.add_argument("--two", action="store_true", help="time it on one thread and on two")
     parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     for path in options.programs:
         code, named = path.read_text(), {"workload": path.stem}
-        if options.command:
+        if options.command and options.two:
+            row = on_two_threads(options.command, code, options.seconds)
+            print(json.dumps({"program": path.stem} | row))
+        elif options.command:
             print(json.dumps(named | on_gradlift(options.command, code, options.seconds)))
         elif options.here:
             print(json.dumps(named | on_jax(code, options.seconds)))

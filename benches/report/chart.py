@@ -9,8 +9,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
+from .markdown import digits
 from .rows import EVALS, EVERYDAY, WORKLOADS, Match, Row, matches
-from .tables import digits
 
 FASTER, SLOWER = "#2a6f97", "#c1440e"
 

@@ -48,6 +48,16 @@ def best(rows: list[Row], name: str, figure: str, peers: tuple[str, ...]) -> dic
     return least
 
 
+def least(rows: list[Row], check: str, *keys: str) -> list[Row]:
+    """One row per case of a check, with the least of each figure over the rounds."""
+    cases: dict[tuple[object, ...], Row] = {}
+    for row in rows:
+        if row.get("check") == check and "error" not in row:
+            case = cases.setdefault(tuple(row[key] for key in keys), dict(row))
+            case |= {key: min(case[key], x) for key, x in row.items() if isinstance(x, int | float)}
+    return list(cases.values())
+
+
 @dataclass(frozen=True)
 class Match:
     """One figure of gradlift's beside that of the best peer."""

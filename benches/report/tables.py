@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from functools import partial
 from statistics import geometric_mean
 
+from . import sharing
+from .markdown import digits, micro, milli, paragraphs, table
 from .rows import (
     BRATU,
     EVALS,
@@ -23,38 +25,14 @@ from .rows import (
     Row,
     best,
     faults,
+    least,
     matches,
     within,
 )
 
 
-def digits(x: float) -> str:
-    """Three significant digits, without an exponent."""
-    rounded = float(f"{x:.3g}")
-    return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
-
-
-def micro(seconds: float) -> str:
-    return digits(seconds * 1e6)
-
-
-def milli(seconds: float) -> str:
-    return digits(seconds * 1e3)
-
-
 def speed_up(match: Match) -> str:
     return digits(match.ratio) + (" (**slower**)" if match.ratio < 1 else "")
-
-
-def table(header: str, lines: Iterable[Sequence[str]]) -> str:
-    if not (body := [" | ".join(line) for line in lines]):
-        return ""
-    rule = " | ".join("---" for _ in header.split("|"))
-    return "\n".join(f"| {line} |" for line in (header, rule, *body))
-
-
-def paragraphs(*parts: str) -> str:
-    return "\n\n".join(part for part in parts if part)
 
 
 def mean(found: list[Match]) -> str:
@@ -169,16 +147,6 @@ def gradbench(rows: list[Row]) -> str:
     return paragraphs(table(header, lines), mean(found))
 
 
-def least(rows: list[Row], check: str, *keys: str) -> list[Row]:
-    """One row per case of a scaling check, with the least of each figure over the rounds."""
-    cases: dict[tuple[object, ...], Row] = {}
-    for row in rows:
-        if row.get("check") == check and "error" not in row:
-            case = cases.setdefault(tuple(row[key] for key in keys), dict(row))
-            case |= {key: min(case[key], x) for key, x in row.items() if isinstance(x, int | float)}
-    return list(cases.values())
-
-
 def scaling(rows: list[Row]) -> str:
     call = "".join(
         f"On `tiny`, a cached `jit(f).call` takes {digits(r['call_s'] * 1e9)} ns and the bare "
@@ -216,34 +184,6 @@ def scaling(rows: list[Row]) -> str:
     )
 
 
-def threads(rows: list[Row]) -> str:
-    lines = [
-        [
-            r["workload"],
-            micro(r["one_s"]),
-            micro(r["two_s"]),
-            f"{r['one_s'] / r['two_s']:.2f}",
-            "yes" if r["identical"] else "**no**",
-        ]
-        for r in least(rows, "threads", "workload")
-    ]
-    return table("workload | one thread, µs | two, µs | speed-up | same bits", lines)
-
-
-def exported(rows: list[Row]) -> str:
-    lines = [
-        [
-            r["workload"],
-            micro(r["jit_s"]),
-            micro(r["exported_s"]),
-            f"{r['exported_s'] / r['jit_s']:.2f}",
-            digits(r["program_bytes"] / 1000) if r["program_bytes"] else "needs the routines",
-        ]
-        for r in least(rows, "exported", "workload")
-    ]
-    return table("workload | JIT, µs | exported, µs | its time over the JIT's | C program, KB", lines)
-
-
 def machine(rows: list[Row]) -> str:
     named = [row for row in rows if row.get("version")]
     versions = sorted({f"{row['peer'].split('-')[0]} {row['version']}" for row in named})
@@ -267,8 +207,10 @@ SECTIONS: dict[str, Callable[[list[Row]], str]] = {
     "bratu": partial(beside, names=BRATU, peer="CasADi"),
     "numerics": partial(beside, names=NUMERICS, peer="JAX"),
     "gradbench": gradbench,
-    "exported": exported,
-    "threads": threads,
+    "exported": sharing.exported,
+    "threads": sharing.threads,
+    "counts": sharing.counts,
+    "ranks": sharing.ranks,
     "scaling": scaling,
     "peers": every_peer,
     "machine": machine,

@@ -42,7 +42,7 @@ impl RowMap {
         let tile = |p, rows, _| apply::vmap(|row| f(p, row), rows, 0);
         let tiles = at_call(Tiles::new(options, (parameters, row), true, tile), file!())?;
         let result = tiles
-            .masked()
+            .lowest()
             .outputs()
             .map(|(dtype, shape)| TensorType { dtype, shape: shape[1..].into() })
             .collect();

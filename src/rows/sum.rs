@@ -4,11 +4,9 @@ use std::fmt;
 
 use gradlift_trace::record::{TensorType, fail};
 
-use super::tiles::{MASKED, Tiles, at_call};
+use super::tiles::{Tiles, at_call};
 use crate::kernel::located;
-use crate::{
-    Argument, Array, DType, Error, ErrorKind, Inputs, Options, Result, Tensor, Tree, apply, arange, select,
-};
+use crate::{Argument, Array, DType, Error, ErrorKind, Inputs, Options, Result, Tensor, Tree, apply, select};
 
 /// A scalar function of parameters and one row, compiled once and summed, with its gradient, over any number of rows.
 ///
@@ -95,10 +93,10 @@ impl RowSum {
             }
             term
         };
-        let tile = |p: P, rows: R, count: Option<Tensor>| {
+        let tile = |p: P, rows: R, counts: Option<Tensor>| {
             let sum = |p: P| {
                 let terms = apply::vmap(|row| term(p, row), rows, 0);
-                count.map_or(terms, |count| select(arange(MASKED).cast(DType::I64).lt(count), terms, 0)).sum()
+                counts.map_or(terms, |counts| select(counts, terms, 0)).sum()
             };
             Vec::from_iter(apply::value_and_grad(sum, p).leaves().into_iter().map(widened))
         };
@@ -142,7 +140,7 @@ impl RowSum {
 
     #[cfg(feature = "mpi")]
     pub(crate) fn fingerprint(&self) -> u64 {
-        self.tiles.masked().fingerprint()
+        self.tiles.lowest().fingerprint()
     }
 
     /// The types of the parameters and of a row, in words.

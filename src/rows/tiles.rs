@@ -11,13 +11,16 @@ use smallvec::SmallVec;
 use super::piece::{Column, Piece};
 use crate::argument::types_of;
 use crate::kernel::{Addresses, gather, located};
-use crate::{Argument, Array, Error, ErrorKind, Inputs, Kernel, Options, Result, Scratch, Tensor, Tree};
+use crate::{
+    Argument, Array, DType, Error, ErrorKind, Inputs, Kernel, Options, Result, Scratch, Tensor, Tree, arange,
+};
 
-/// The heights of the tiles that are always full. Halving keeps the calls few.
-const HEIGHTS: [usize; 6] = [4096, 1024, 512, 256, 128, 64];
-/// The height of the tile that takes what is left.
-pub(super) const MASKED: usize = 32;
-/// The most bytes of the rows of a tile, and of what it writes, unless it is the masked one.
+/// The heights of the tiles. Halving keeps the calls few. All but the first can leave out rows, by a mask.
+const HEIGHTS: [usize; 7] = [4096, 1024, 512, 256, 128, 64, LOWEST];
+const LOWEST: usize = 32;
+/// The last tile may go back over one in so many of all the rows, or over the lowest height, to save further calls.
+const REDONE: usize = 32;
+/// The most bytes of the rows of a tile, and of what it writes, unless it is the lowest.
 const MOST_BYTES: usize = 4 << 20;
 /// The tiles that each thread runs, about, before their results are delivered.
 const WAVE: usize = 8;
@@ -27,7 +30,10 @@ const WAVE: usize = 8;
 pub(super) struct Tile {
     kernel: usize,
     pub first: usize,
+    /// Less than the height, if there are fewer rows than the lowest tile has.
     pub len: usize,
+    /// Its first rows that the tile before it has had.
+    redone: usize,
 }
 
 /// The results of one tile, where they are not written in place.
@@ -43,7 +49,7 @@ struct Workspace {
     /// For each thread.
     scratch: Vec<Mutex<Scratch>>,
     slots: Vec<Mutex<Slot>>,
-    /// The rows of a tile that is not full.
+    /// The rows of a tile that they do not fill.
     padded: Vec<Array>,
 }
 
@@ -62,7 +68,7 @@ unsafe impl Sync for Call {}
 pub(super) struct Tiles {
     pub parameters: Vec<TensorType>,
     pub row: Vec<TensorType>,
-    /// Each with its height, from the tallest to the masked one. They take the parameters, the rows, and how many of those count.
+    /// Each with its height, from the tallest. They take the parameters, the rows, and the bounds of those that count.
     kernels: Vec<(usize, Kernel)>,
     options: Options,
     threads: usize,
@@ -82,7 +88,7 @@ fn stacked(ty: &TensorType, count: usize) -> TensorType {
 }
 
 impl Tiles {
-    /// `tile` takes the parameters, the rows, and in the masked tile how many of them count.
+    /// `tile` takes the parameters, the rows, and which of them count if that may not be all.
     #[track_caller]
     pub fn new<P, R, Y: Tree>(
         options: &Options,
@@ -94,29 +100,30 @@ impl Tiles {
         if row_types.is_empty() {
             return Err(Error::new(ErrorKind::Shape, "a row must have at least one tensor"));
         }
-        let (count_type, example) = (types_of(&0_i64)?, (parameters, row, 0_i64));
-        let types = |height| {
+        let (bound_types, example) = (types_of(&(0_i64, 0_i64))?, (parameters, row, (0_i64, 0_i64)));
+        let compile = |height: usize| {
             let rows = row_types.iter().map(|ty| stacked(ty, height));
-            parameter_types.iter().cloned().chain(rows).chain(count_type.clone()).collect()
+            let types = parameter_types.iter().cloned().chain(rows).chain(bound_types.clone()).collect();
+            Kernel::trace_as(options, types, &example, |(p, rows, (start, end)): (P, R, (Tensor, Tensor))| {
+                let number = arange(height).cast(DType::I64);
+                tile(p, rows, (height < HEIGHTS[0]).then(|| number.ge(start) & number.lt(end)))
+            })
         };
-        let masked = Kernel::trace_as(options, types(MASKED), &example, |(p, rows, count)| {
-            tile(p, rows, Some(count))
-        })?;
+        let lowest = compile(LOWEST)?;
 
-        let inputs = masked.inputs().skip(parameter_types.len()).take(row_types.len());
-        let moved = inputs.chain(masked.outputs().filter(|_| is_mapped));
+        let inputs = lowest.inputs().skip(parameter_types.len()).take(row_types.len());
+        let moved = inputs.chain(lowest.outputs().filter(|_| is_mapped));
         let bytes: usize = moved.map(|(dtype, shape)| shape.iter().product::<usize>() * dtype.size()).sum();
         let mut kernels = Vec::new();
-        for height in HEIGHTS.into_iter().filter(|height| bytes <= MOST_BYTES / (height / MASKED)) {
-            let kernel =
-                Kernel::trace_as(options, types(height), &example, |(p, rows, _): (P, R, Tensor)| {
-                    tile(p, rows, None)
-                })?;
+        for height in
+            HEIGHTS.into_iter().filter(|&height| height > LOWEST && bytes <= MOST_BYTES / (height / LOWEST))
+        {
+            let kernel = compile(height)?;
             let is_alike = |((dtype, shape), (wanted, like)): ((_, &[usize]), (_, &[usize]))| {
                 dtype == wanted && if is_mapped { shape[1..] == like[1..] } else { shape == like }
             };
-            if kernel.outputs().len() != masked.outputs().len()
-                || !kernel.outputs().zip(masked.outputs()).all(is_alike)
+            if kernel.outputs().len() != lowest.outputs().len()
+                || !kernel.outputs().zip(lowest.outputs()).all(is_alike)
             {
                 return Err(Error::new(
                     ErrorKind::Shape,
@@ -125,7 +132,7 @@ impl Tiles {
             }
             kernels.push((height, kernel));
         }
-        kernels.push((MASKED, masked));
+        kernels.push((LOWEST, lowest));
         let (options, threads) = (options.clone(), options.thread_count());
         Ok(Tiles {
             parameters: parameter_types,
@@ -137,7 +144,7 @@ impl Tiles {
         })
     }
 
-    pub fn masked(&self) -> &Kernel {
+    pub fn lowest(&self) -> &Kernel {
         &self.kernels[self.kernels.len() - 1].1
     }
 
@@ -154,11 +161,16 @@ impl Tiles {
         Ok(Call { parameters: addresses, rows: columns, count, results: None })
     }
 
-    /// The tile that starts at this row.
-    fn tile(&self, first: usize, count: usize) -> Tile {
-        let fitting = self.kernels.iter().position(|(height, _)| *height <= count - first);
-        let kernel = fitting.unwrap_or(self.kernels.len() - 1);
-        Tile { kernel, first, len: self.kernels[kernel].0.min(count - first) }
+    /// The tile that goes on from this row.
+    fn tile(&self, next: usize, count: usize) -> Tile {
+        let (left, heights) = (count - next, || self.kernels.iter().map(|(height, _)| *height));
+        let ends = |height: usize| (left..=count.min(left + LOWEST.max(count / REDONE))).contains(&height);
+        let kernel = heights().rposition(|height| height < HEIGHTS[0] && ends(height));
+        let kernel =
+            kernel.or_else(|| heights().position(|height| height <= left)).unwrap_or(self.kernels.len() - 1);
+        let len = self.kernels[kernel].0.min(count);
+        let redone = len.saturating_sub(left);
+        Tile { kernel, first: next - redone, len, redone }
     }
 
     /// Runs every tile. `deliver` gets, in order, the results of those that have not written them in place.
@@ -190,10 +202,11 @@ impl Tiles {
             let wave =
                 if self.threads > 1 && whole >= self.threads { whole.min(WAVE * self.threads) } else { 1 };
             while work.slots.len() < wave {
-                let results = self.masked().outputs().map(|(dtype, shape)| Array::zeros(shape, dtype));
+                let results = self.lowest().outputs().map(|(dtype, shape)| Array::zeros(shape, dtype));
                 work.slots.push(Slot { results: results.collect::<Result<_>>()?, error: None }.into());
             }
-            let tile = |number: usize| self.tile(first + number * tallest, call.count);
+            let start = self.tile(first, call.count);
+            let tile = |number: usize| Tile { first: start.first + number * tallest, ..start };
             if wave == 1 {
                 let (slot, scratch) = (owned(&mut work.slots[0]), owned(&mut work.scratch[0]));
                 // SAFETY: the caller's promises.
@@ -215,7 +228,7 @@ impl Tiles {
             for (number, slot) in work.slots[..wave].iter_mut().map(owned).enumerate() {
                 let tile = tile(number);
                 slot.error.take().map_or(Ok(()), |error| Err(among(error, tile)))?;
-                if call.results.is_none() || tile.len < MASKED {
+                if call.results.is_none() || tile.len < LOWEST {
                     deliver(tile, &slot.results);
                 }
             }
@@ -233,21 +246,22 @@ impl Tiles {
         scratch: &mut Scratch,
         padded: &mut Vec<Array>,
     ) -> Result<()> {
-        let (mut addresses, len) = (SmallVec::<[*mut u8; 16]>::from_slice(&call.parameters), tile.len as i64);
-        let is_full = tile.len >= MASKED;
+        let mut addresses = SmallVec::<[*mut u8; 16]>::from_slice(&call.parameters);
+        let bounds = [tile.redone as i64, tile.len as i64];
+        let is_full = tile.len >= LOWEST;
         if !is_full && padded.is_empty() {
             *padded = self
                 .row
                 .iter()
-                .map(|ty| Array::zeros(&stacked(ty, MASKED).shape[..], ty.dtype))
+                .map(|ty| Array::zeros(&stacked(ty, LOWEST).shape[..], ty.dtype))
                 .collect::<Result<_>>()?;
         }
         for (number, column) in call.rows.iter().enumerate() {
             let rows = column.at(tile.first);
-            // SAFETY: the column has the tile's rows, and the array is a masked tile of them.
+            // SAFETY: the column has the tile's rows, and the array is a lowest tile of them.
             addresses.push(if is_full { rows } else { unsafe { pad(*column, tile, &mut padded[number]) } });
         }
-        addresses.push((&raw const len).cast_mut().cast());
+        addresses.extend(bounds.iter().map(|bound| std::ptr::from_ref(bound).cast_mut().cast()));
         match call.results.as_ref().filter(|_| is_full) {
             Some(columns) => addresses.extend(columns.iter().map(|column| column.at(tile.first))),
             None => addresses.extend(results.iter_mut().map(address_to_write)),
@@ -266,13 +280,13 @@ fn address_to_write(array: &mut Array) -> *mut u8 {
 /// Fills `to` with the tile's rows, and then with its last. A copy can fail only as that row does.
 ///
 /// # Safety
-/// The column has those rows, and `to` has room for [`MASKED`] of them.
+/// The column has those rows, and `to` has room for [`LOWEST`] of them.
 unsafe fn pad(column: Column, tile: Tile, to: &mut Array) -> *mut u8 {
     let to = Column { first: address_to_write(to), ..column };
     // SAFETY: the caller's promises.
     unsafe {
         to.first.copy_from_nonoverlapping(column.at(tile.first), tile.len * column.row_bytes);
-        (tile.len..MASKED)
+        (tile.len..LOWEST)
             .for_each(|row| to.at(row).copy_from_nonoverlapping(to.at(tile.len - 1), column.row_bytes));
     }
     to.first
