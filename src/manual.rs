@@ -16,6 +16,7 @@ pages! {
     bayes = "../docs/bayes.md";
     #[cfg(feature = "export")]
     deploying = "../docs/deploying.md";
+    parallel = "../docs/parallel.md";
     reliability = "../docs/reliability.md";
     semantics = "../docs/semantics.md";
 }

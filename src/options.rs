@@ -43,7 +43,7 @@ impl Options {
     /// The most threads that one call uses. 0, the default, means one for each core of the process, also
     /// where the calling thread is pinned to fewer.
     ///
-    /// Only large operations use more than one, and results never depend on the number.
+    /// Only work that may outweigh the hand-over uses more than one. Results and errors never depend on the number.
     pub fn threads(self, threads: usize) -> Options {
         Options { threads, ..self }
     }

@@ -132,7 +132,7 @@ impl Kernel {
 
     /// Reads `inputs` and writes `outputs`, after checking their types and lengths.
     ///
-    /// Unless an operation is large enough for threads or for packing a matrix, machine code that is given its
+    /// Unless it hands work to threads or packs a large matrix, machine code that is given its
     /// [`scratch`](Kernel::scratch) takes no lock and allocates nothing. After an error the outputs are unspecified.
     #[inline(always)]
     #[track_caller]

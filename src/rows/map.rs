@@ -71,9 +71,9 @@ impl RowMap {
         call.results = Some(columns.clone());
         // SAFETY: all the buffers were checked and are still borrowed. A tile's results start with those of its rows.
         located(unsafe {
-            self.tiles.run(&call, |tile, arrays| {
-                for (column, array) in columns.iter().zip(arrays) {
-                    let from = Raw::of(array.view()).address;
+            self.tiles.run(&call, |tile, own| {
+                for (column, words) in columns.iter().zip(own) {
+                    let from = words.as_ptr().cast();
                     column.at(tile.first).copy_from_nonoverlapping(from, tile.len * column.row_bytes);
                 }
             })

@@ -27,10 +27,11 @@ pub(super) struct Piece {
 }
 
 /// The rows in a buffer, where that can be told, or None if it is not made of such rows.
+#[inline]
 fn rows_in(buffer: Raw, row: &TensorType) -> Option<Option<usize>> {
     match (buffer.shape(), row.count()) {
         _ if !is_consistent(buffer) || matches!(buffer.extent, Extent::Scalar) => None,
-        ([count, rest @ ..], _) if rest == &row.shape[..] => Some(Some(*count)),
+        ([count, rest @ ..], _) if rest.iter().eq(&row.shape) => Some(Some(*count)),
         ([0], 0) => Some(None),
         ([len], each @ 1..) if len % each == 0 => Some(Some(len / each)),
         _ => None,
@@ -54,6 +55,7 @@ impl Piece {
         outcome.map(|()| piece)
     }
 
+    #[inline]
     fn add(&mut self, role: &str, ty: &TensorType, buffer: Raw) -> Result<()> {
         let number = self.columns.len();
         let Some(count) = rows_in(buffer, ty).filter(|_| buffer.dtype == ty.dtype) else {

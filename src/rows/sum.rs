@@ -3,10 +3,11 @@
 use std::fmt;
 
 use gradlift_trace::record::{TensorType, fail};
+use smallvec::{SmallVec, smallvec};
 
 use super::tiles::{Tiles, at_call};
 use crate::kernel::located;
-use crate::{Argument, Array, DType, Error, ErrorKind, Inputs, Options, Result, Tensor, Tree, apply, select};
+use crate::{Argument, DType, Error, ErrorKind, Inputs, Options, Result, Tensor, Tree, apply, select};
 
 /// A scalar function of parameters and one row, compiled once and summed, with its gradient, over any number of rows.
 ///
@@ -33,7 +34,7 @@ pub struct RowSum {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Total {
     /// The value, and then the gradient.
-    sums: Vec<f64>,
+    sums: SmallVec<[f64; 32]>,
     rows: u64,
 }
 
@@ -53,10 +54,9 @@ impl Total {
         self.rows
     }
 
-    fn add(&mut self, results: &[Array]) {
+    fn add(&mut self, results: &[Vec<f64>]) {
         let mut sums = &mut self.sums[..];
-        for array in results {
-            let terms = array.as_slice::<f64>().expect("the tiles give f64");
+        for terms in results {
             let own = sums.split_off_mut(..terms.len()).expect("each result has its sums");
             own.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
         }
@@ -107,7 +107,7 @@ impl RowSum {
 
     /// The total of no rows.
     pub fn zero(&self) -> Total {
-        Total { sums: vec![0.0; 1 + self.width], rows: 0 }
+        Total { sums: smallvec![0.0; 1 + self.width], rows: 0 }
     }
 
     /// The total of these rows.

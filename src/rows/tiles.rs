@@ -36,10 +36,13 @@ pub(super) struct Tile {
     redone: usize,
 }
 
+/// Memory that is aligned for any element.
+type Words = Vec<f64>;
+
 /// The results of one tile, where they are not written in place.
 #[derive(Default)]
 struct Slot {
-    results: Vec<Array>,
+    results: Vec<Words>,
     error: Option<Error>,
 }
 
@@ -50,7 +53,7 @@ struct Workspace {
     scratch: Vec<Mutex<Scratch>>,
     slots: Vec<Mutex<Slot>>,
     /// The rows of a tile that they do not fill.
-    padded: Vec<Array>,
+    padded: Vec<Words>,
 }
 
 /// The buffers of one call, all checked.
@@ -100,13 +103,16 @@ impl Tiles {
         if row_types.is_empty() {
             return Err(Error::new(ErrorKind::Shape, "a row must have at least one tensor"));
         }
-        let (bound_types, example) = (types_of(&(0_i64, 0_i64))?, (parameters, row, (0_i64, 0_i64)));
+        let (bound_types, example) = (types_of(&(0.0, 0.0))?, (parameters, row, (0.0, 0.0)));
         let compile = |height: usize| {
             let rows = row_types.iter().map(|ty| stacked(ty, height));
             let types = parameter_types.iter().cloned().chain(rows).chain(bound_types.clone()).collect();
             Kernel::trace_as(options, types, &example, |(p, rows, (start, end)): (P, R, (Tensor, Tensor))| {
-                let number = arange(height).cast(DType::I64);
-                tile(p, rows, (height < HEIGHTS[0]).then(|| number.ge(start) & number.lt(end)))
+                let counts = match height {
+                    LOWEST => Some(arange(height).ge(start) & arange(height).lt(end)),
+                    _ => (height < HEIGHTS[0]).then(|| arange(height).ge(start)),
+                };
+                tile(p, rows, counts)
             })
         };
         let lowest = compile(LOWEST)?;
@@ -177,7 +183,7 @@ impl Tiles {
     ///
     /// # Safety
     /// The buffers of the call are still borrowed, the results exclusively. Those have the rows that the kernels write.
-    pub unsafe fn run(&self, call: &Call, mut deliver: impl FnMut(Tile, &[Array])) -> Result<()> {
+    pub unsafe fn run(&self, call: &Call, mut deliver: impl FnMut(Tile, &[Words])) -> Result<()> {
         let mut workspace = lock(&self.idle).pop().unwrap_or_default();
         // SAFETY: the caller's promises.
         let outcome = unsafe { self.run_waves(call, &mut workspace, &mut deliver) };
@@ -189,7 +195,7 @@ impl Tiles {
         &self,
         call: &Call,
         work: &mut Workspace,
-        deliver: &mut dyn FnMut(Tile, &[Array]),
+        deliver: &mut dyn FnMut(Tile, &[Words]),
     ) -> Result<()> {
         work.scratch.resize_with(self.threads, Mutex::default);
         let (tallest, mut first) = (self.kernels[0].0, 0);
@@ -202,7 +208,7 @@ impl Tiles {
             let wave =
                 if self.threads > 1 && whole >= self.threads { whole.min(WAVE * self.threads) } else { 1 };
             while work.slots.len() < wave {
-                let results = self.lowest().outputs().map(|(dtype, shape)| Array::zeros(shape, dtype));
+                let results = self.lowest().outputs().map(|(dtype, shape)| words(dtype, shape));
                 work.slots.push(Slot { results: results.collect::<Result<_>>()?, error: None }.into());
             }
             let start = self.tile(first, call.count);
@@ -242,18 +248,18 @@ impl Tiles {
         call: &Call,
         tile: Tile,
         threads: usize,
-        results: &mut [Array],
+        results: &mut [Words],
         scratch: &mut Scratch,
-        padded: &mut Vec<Array>,
+        padded: &mut Vec<Words>,
     ) -> Result<()> {
         let mut addresses = SmallVec::<[*mut u8; 16]>::from_slice(&call.parameters);
-        let bounds = [tile.redone as i64, tile.len as i64];
+        let bounds = [tile.redone as f64, tile.len as f64];
         let is_full = tile.len >= LOWEST;
         if !is_full && padded.is_empty() {
             *padded = self
                 .row
                 .iter()
-                .map(|ty| Array::zeros(&stacked(ty, LOWEST).shape[..], ty.dtype))
+                .map(|ty| words(ty.dtype, &stacked(ty, LOWEST).shape))
                 .collect::<Result<_>>()?;
         }
         for (number, column) in call.rows.iter().enumerate() {
@@ -264,25 +270,25 @@ impl Tiles {
         addresses.extend(bounds.iter().map(|bound| std::ptr::from_ref(bound).cast_mut().cast()));
         match call.results.as_ref().filter(|_| is_full) {
             Some(columns) => addresses.extend(columns.iter().map(|column| column.at(tile.first))),
-            None => addresses.extend(results.iter_mut().map(address_to_write)),
+            None => addresses.extend(results.iter_mut().map(|words| words.as_mut_ptr().cast())),
         }
         // SAFETY: each buffer has the type that this tile's kernel was compiled for.
         unsafe { self.kernels[tile.kernel].1.run_at(&addresses, threads, scratch) }
     }
 }
 
-fn address_to_write(array: &mut Array) -> *mut u8 {
-    let mut address = std::ptr::null_mut();
-    gradlift_runtime::Writable::expose(array, &mut |view| address = Raw::of_mut(view).address);
-    address
+/// Room for an array of any type.
+fn words(dtype: DType, shape: &[usize]) -> Result<Words> {
+    Array::zeros([(shape.iter().product::<usize>() * dtype.size()).div_ceil(size_of::<f64>())], DType::F64)?
+        .into_vec()
 }
 
 /// Fills `to` with the tile's rows, and then with its last. A copy can fail only as that row does.
 ///
 /// # Safety
 /// The column has those rows, and `to` has room for [`LOWEST`] of them.
-unsafe fn pad(column: Column, tile: Tile, to: &mut Array) -> *mut u8 {
-    let to = Column { first: address_to_write(to), ..column };
+unsafe fn pad(column: Column, tile: Tile, to: &mut Words) -> *mut u8 {
+    let to = Column { first: to.as_mut_ptr().cast(), ..column };
     // SAFETY: the caller's promises.
     unsafe {
         to.first.copy_from_nonoverlapping(column.at(tile.first), tile.len * column.row_bytes);
