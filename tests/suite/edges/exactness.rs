@@ -129,3 +129,41 @@ fn empty_axes_and_loops_of_no_steps_have_derivatives() {
         &[-1.0, 1.0],
     );
 }
+
+/// Groups of two have a formula of their own. A third element with no weight takes the general one.
+#[test]
+fn the_logsumexp_of_a_pair_is_that_of_a_longer_group() {
+    const INF: f64 = f64::INFINITY;
+    crate::backends::both(|options| {
+        let all = |x: Tensor, widen: fn(Tensor) -> Tensor| {
+            let total = move |x: Tensor| widen(x).logsumexp();
+            vec![total(x), widen(x).softmax(0).at(..2), grad(total)(x), hessian(total)(x)]
+        };
+        let longer = |x: Tensor| concat([x, constant([-INF])], 0);
+        let kernel = Kernel::trace_with(options, [0.0; 2], |x: Tensor| [all(x, |x| x), all(x, longer)])?;
+        for x in [
+            [0.3, -1.2],
+            [2.0, 2.0],
+            [0.0, -40.0],
+            [-800.0, 900.0],
+            [-INF, 1.0],
+            [-INF, -INF],
+            [INF, 1.0],
+            [f64::NAN, 0.0],
+        ] {
+            let results = kernel.call(x)?;
+            // Beside an infinity or a NaN, the curvature is left open.
+            let compared = if x.iter().all(|x| x.is_finite()) {
+                4
+            } else if x[0] == INF {
+                2
+            } else {
+                3
+            };
+            (0..compared).for_each(|k| {
+                crate::backends::assert_close(&results[k].to_vec(), &results[4 + k].to_vec(), 1e-14)
+            });
+        }
+        Ok(())
+    });
+}

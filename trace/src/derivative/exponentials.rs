@@ -36,7 +36,24 @@ fn values(x: Known<'_>, axes: Axes) -> Vec<Known<'_>> {
     // This is what was rounded away when the others were added to 1.
     let lost = is_dominated(total).select(others - (total - 1.0), total.fill(0.0));
     let log_total = total.math(Func::Log) + lost;
-    vec![log_total + shift, weights / total.stretched(x), shifted - log_total.stretched(x), weights, total]
+    let [logsumexp, softmax] = match are_pairs(x, total) {
+        true => of_pairs(x, axes, greatest, is_finite),
+        false => [log_total + shift, weights / total.stretched(x)],
+    };
+    vec![logsumexp, softmax, shifted - log_total.stretched(x), weights, total]
+}
+
+fn are_pairs(x: Known<'_>, total: Known<'_>) -> bool {
+    x.shape().iter().product::<usize>() == 2 * total.shape().iter().product::<usize>()
+}
+
+/// The `logsumexp` and the `softmax` of groups of two, by one call of a routine in place of three.
+fn of_pairs<'a>(x: Known<'a>, axes: Axes, greatest: Known<'a>, is_finite: Known<'a>) -> [Known<'a>; 2] {
+    let gap = is_finite.select(x.reduced(Reduction::Min, axes) - greatest, greatest.fill(f64::NEG_INFINITY));
+    let lesser = gap.math(Func::Sigmoid);
+    let greater = is_finite.select(greatest.fill(1.0) - lesser, greatest.fill(f64::NAN));
+    let is_lesser = x.binary(Binary::Lt, greatest.stretched(x));
+    [greatest + gap.math(Func::Softplus), is_lesser.select(lesser.stretched(x), greater.stretched(x))]
 }
 
 /// Whether the element whose weight is 1 outweighs the rest of its group.
@@ -46,7 +63,7 @@ fn is_dominated(total: Known<'_>) -> Known<'_> {
 
 /// The tangent of each of the `results`.
 pub(super) fn tangents<'a>(dx: Tangent<'a>, results: &[Known<'a>], axes: Axes) -> Vec<Tangent<'a>> {
-    let &[_, softmax, _, weights, total] = results else { unreachable!("it has five results") };
+    let &[value, softmax, _, weights, total] = results else { unreachable!("it has five results") };
     let relative_to = |dominant: Known<'a>| dx - dx.only(dominant).sum(axes).stretched(weights);
 
     // This reads the probabilities alone, so that nothing else is kept for it.
@@ -58,6 +75,11 @@ pub(super) fn tangents<'a>(dx: Tangent<'a>, results: &[Known<'a>], axes: Axes) -
     let shifted = relative_to(weights.binary(Binary::Eq, top.stretched(weights)));
     let sum = (shifted * weights).sum(axes);
     // A group that is all -inf has no weight, and gets the slope 0.
-    let logsumexp = (dx * weights).sum(axes) / total.is(0.0).select(total.fill(1.0), total);
+    let logsumexp = match are_pairs(weights, total) {
+        true => {
+            (dx * value.is(f64::NEG_INFINITY).stretched(softmax).select(softmax.fill(0.0), softmax)).sum(axes)
+        }
+        false => (dx * weights).sum(axes) / total.is(0.0).select(total.fill(1.0), total),
+    };
     vec![logsumexp, probabilities, shifted - (sum / total).stretched(weights), shifted * weights, sum]
 }
