@@ -15,6 +15,8 @@ use crate::target::Linkage;
 const MANY_SIDES: usize = 3;
 /// The fewest problems or right-hand sides that are worth a loop, where a routine is the alternative.
 const WORTH_A_LOOP: usize = 8;
+/// The highest order of a lone Cholesky factorisation that is written out. With no pivots, it is a sixth of the cube in code.
+const HIGHEST_UNPIVOTED: usize = 12;
 /// The highest order that an object file factorises itself, if it then needs no library.
 const HIGHEST_ALONE: usize = 8;
 
@@ -67,12 +69,17 @@ impl Unroller<'_> {
         let mut cuts = cuts
             .filter(|&cut| if cut & columns != 0 { short || shape[rows + 1] < WORTH_A_LOOP } else { sides });
         let is_alone = self.settings.target.linkage == Linkage::Alone && n <= HIGHEST_ALONE;
+        let is_unpivoted = matches!(kind, Linalg::Cholesky | Linalg::CholeskyTangent { .. })
+            && n <= HIGHEST_UNPIVOTED
+            && n * n <= 4 * self.limits.small_tensor
+            && !self.settings.target.is_narrow();
         cuts.find(|&cut| {
             let depth = if sides { piece_count(shape, cut & columns) } else { n };
             let terms =
                 [n, n, depth].into_iter().fold(piece_count(shape, cut & batch), usize::saturating_mul);
             match piece_count(shape, !cut) {
                 _ if is_alone && (1..=2 * HIGHEST_ALONE.pow(3)).contains(&terms) => true,
+                1 if is_unpivoted && terms == n.pow(3) => true,
                 1 => (1..=self.limits.scalars).contains(&terms) && n * n <= self.limits.small_tensor,
                 lanes => {
                     (1..=2 * self.limits.scalars).contains(&terms)
