@@ -1,6 +1,6 @@
 //! Times each workload as an exported object beside the JIT, and weighs a C program that calls it. Linux only.
 //!
-//! usage: cargo bench --features export --bench exported -- [NAME...]
+//! usage: cargo bench -p gradlift-generator --bench exported -- [NAME...]
 
 #[allow(dead_code, reason = "only the workloads and the timer are used")]
 mod suite;
@@ -20,6 +20,7 @@ use suite::{WORKLOADS, Workload};
 /// The sides take turns this often, and each one's best median counts.
 const TURNS: usize = 5;
 const SECONDS: f64 = 0.1;
+const LOOP_SECONDS: f64 = 1e-5;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -55,13 +56,20 @@ fn measure(workload: &Workload) -> Result<Value> {
     // SAFETY: it was written just now, for this CPU.
     let linked = unsafe { Linked::new(&object, "kernel", inputs.len() + outputs.len()) }?;
     let (mut exported_s, mut jit_s, mut difference) = (f64::INFINITY, f64::INFINITY, 0.0);
+    // The loop around a short kernel is in C, as the JIT's is in Rust.
+    let once = suite::time(&kernel, &inputs, &mut outputs, &mut scratch, SECONDS)?.median;
+    let times = (LOOP_SECONDS / once).ceil() as usize;
+    outputs.iter_mut().for_each(|output| *output = output.zeros_like());
     for turn in 0..TURNS {
         let mut addresses = Vec::new();
         inputs.lend(&mut |view| addresses.push(Raw::of(view).address));
         gradlift::Outputs::lend_mut(&mut &mut outputs, &mut |view| addresses.push(Raw::of_mut(view).address));
-        // SAFETY: the buffers are those that the kernel was compiled for.
-        let call = || Ok(assert_eq!(unsafe { linked.call(&addresses, memory.address()) }, 0));
-        exported_s = exported_s.min(sample(SECONDS, call)?.median);
+        let call = || {
+            // SAFETY: the buffers are those that the kernel was compiled for.
+            assert_eq!(unsafe { linked.repeat(&addresses, memory.address(), times) }, 0);
+            Ok(())
+        };
+        exported_s = exported_s.min(sample(SECONDS, call)?.median / times as f64);
         for (got, want) in outputs.iter().zip(&wanted).filter(|_| turn == 0) {
             let largest = want.iter().fold(f64::MIN_POSITIVE, |largest, x| x.abs().max(largest));
             let errors = got.iter().zip(want.iter()).map(|(x, y)| (x - y).abs() / largest);

@@ -1,5 +1,6 @@
 //! A distributed sum on three ranks. The program starts them itself, with `mpirun`, and each runs every check.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::process::Command;
 
 use gradlift::interop::Distributed;
@@ -67,6 +68,11 @@ fn ranks_that_disagree_are_told_so(world: &World) -> Result<()> {
         false => Ok((RowSum::new(&Options::new(), 0.0, 0.0, square)?, rows(world))),
     });
     assert_says(unreadable, ErrorKind::Other, &["on rank 1: no such file"]);
+    let panicked = catch_unwind(AssertUnwindSafe(|| {
+        shared(world, |mean, y| if is_odd { resume_unwind(Box::new(())) } else { mean * y })
+    }));
+    assert_eq!(panicked.is_err(), is_odd);
+    panicked.into_iter().for_each(|told| assert_says(told, ErrorKind::Other, &["on rank 1: it panicked"]));
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use std::process::Command;
 use gradlift_runtime::math::symbol;
 use libloading::Library;
 
-type Call = unsafe extern "C" fn(*const *mut u8, *mut u8) -> u32;
+type Call = unsafe extern "C" fn(*const *mut u8, *mut u8, usize) -> u32;
 
 /// An exported kernel that can be called.
 pub struct Linked {
@@ -26,10 +26,13 @@ impl Linked {
     /// gradlift wrote the object, for this CPU.
     pub unsafe fn new(object: &[u8], name: &str, buffers: usize) -> Result<Linked, Box<dyn Error>> {
         let folder = tempfile::tempdir()?;
-        let (types, values): (String, String) =
-            (0..buffers).map(|k| ("void *, ", format!("p[{k}], "))).unzip();
+        let list = |text: fn(usize) -> String| (0..buffers).map(text).collect::<String>();
+        let (types, values) = (list(|_| "void *, ".into()), list(|k| format!("p{k}, ")));
+        let pointers = list(|k| format!("void *p{k} = p[{k}]; "));
         let caller = format!(
-            "int {name}({types}void *);\nint call_with_list(void **p, void *scratch) {{ return {name}({values}scratch); }}\n"
+            "int {name}({types}void *);\n\
+             int call_with_list(void **p, void *scratch, long times) {{\n\
+             {pointers}int code = 0; while (times-- && !code) code = {name}({values}scratch); return code; }}\n"
         );
         std::fs::write(folder.path().join("kernel.o"), object)?;
         let routines = [
@@ -68,9 +71,17 @@ impl Linked {
     ///
     /// # Safety
     /// The buffers and the scratch memory are as its header asks.
-    #[inline]
     pub unsafe fn call(&self, buffers: &[*mut u8], scratch: *mut u8) -> u32 {
         // SAFETY: the caller's promises.
-        unsafe { (self.call)(buffers.as_ptr(), scratch) }
+        unsafe { self.repeat(buffers, scratch, 1) }
+    }
+
+    /// Runs it so many times from a loop in C, or until its code is not 0.
+    ///
+    /// # Safety
+    /// As for [`call`](Linked::call).
+    pub unsafe fn repeat(&self, buffers: &[*mut u8], scratch: *mut u8, times: usize) -> u32 {
+        // SAFETY: the caller's promises.
+        unsafe { (self.call)(buffers.as_ptr(), scratch, times) }
     }
 }

@@ -55,6 +55,10 @@ pub struct Object {
 /// Compiles a graph and writes it as an object file.
 pub fn export(request: Request<'_>) -> Result<Object, CompileError> {
     let Request { graph, assume_finite, platform, .. } = request;
+    // The records that code and routines share are laid out as this process has them.
+    if !cfg!(all(target_pointer_width = "64", target_endian = "little")) {
+        return Err(CompileError::Backend("only a 64-bit, little-endian machine can export a kernel".into()));
+    }
     let generator = platform.generator()?;
     let scheduled = |linkage| {
         schedule(graph, Settings { assume_finite, target: Target { linkage, ..platform.target(&generator) } })

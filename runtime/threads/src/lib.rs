@@ -48,6 +48,7 @@ pub fn for_each(threads: usize, tasks: usize, run: &(dyn Fn(usize, usize) + Sync
         claimed: AtomicUsize::new(0),
         finished: AtomicUsize::new(0),
         owner: thread::current(),
+        is_nested: IS_AT_WORK.get(),
         panic: Mutex::new(None),
     });
     post(&pool, &job);
@@ -61,11 +62,14 @@ pub fn for_each(threads: usize, tasks: usize, run: &(dyn Fn(usize, usize) + Sync
     }
 }
 
-thread_local!(static IS_HELPER: Cell<bool> = const { Cell::new(false) });
+thread_local! {
+    /// Whether this thread is inside a task, and so has a core already.
+    static IS_AT_WORK: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Whether this thread belongs to a rayon pool of the user's, which then has the cores.
 fn is_in_another_pool() -> bool {
-    rayon_core::current_thread_index().is_some() && !IS_HELPER.get()
+    rayon_core::current_thread_index().is_some() && !IS_AT_WORK.get()
 }
 
 type Run<'a> = dyn Fn(usize, usize) + Sync + 'a;
@@ -80,6 +84,8 @@ struct Job {
     claimed: AtomicUsize,
     finished: AtomicUsize,
     owner: Thread,
+    /// Whether a task of another job posted it.
+    is_nested: bool,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
@@ -101,9 +107,11 @@ impl Job {
             }
             // SAFETY: this task is unfinished, so the owner is still inside `for_each`.
             let run = unsafe { &*self.run };
+            let was_at_work = IS_AT_WORK.replace(true);
             if let Err(payload) = catch_unwind(AssertUnwindSafe(|| run(task, worker))) {
                 lock(&self.panic).get_or_insert(payload);
             }
+            IS_AT_WORK.set(was_at_work);
             if self.finished.fetch_add(1, Ordering::AcqRel) + 1 == self.tasks && worker != 0 {
                 self.owner.unpark();
             }
@@ -122,7 +130,7 @@ struct Board {
 impl Board {
     /// The cores that the callers leave to a pool of so many threads. Each caller works on its own job.
     fn spare_cores(&self, helpers: usize) -> usize {
-        (helpers + 1).saturating_sub(self.jobs.len())
+        (helpers + 1).saturating_sub(self.jobs.iter().filter(|job| !job.is_nested).count())
     }
 }
 
@@ -146,10 +154,7 @@ fn pool(seats: usize) -> Option<Arc<ThreadPool>> {
     {
         let builder = ThreadPoolBuilder::new().thread_name(|index| format!("gradlift-{}", index + 1));
         // A new thread has the cores of the one that spawned it.
-        let builder = builder.num_threads(count - 1).start_handler(move |_| {
-            IS_HELPER.set(true);
-            cores.adopt()
-        });
+        let builder = builder.num_threads(count - 1).start_handler(move |_| cores.adopt());
         *pool = builder.build().ok().map(Arc::new).or(pool.take());
     }
     pool.clone()

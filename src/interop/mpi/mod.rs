@@ -7,6 +7,7 @@ mod ranks;
 use std::cell::RefCell;
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use mpi::topology::SimpleCommunicator;
 
@@ -66,7 +67,11 @@ impl<'a> Distributed<'a> {
             let origin = vec![0.0; sum.zero().gradient().len()];
             Ok((sum.count(split(&sum, &origin), &rows)?, origin.len(), sum, rows))
         };
-        let (count, dim, sum, rows) = located(ranks.agree(share().and_then(checked)))?;
+        let share = catch_unwind(AssertUnwindSafe(share)).unwrap_or_else(|panic| {
+            let _ = ranks.agree::<()>(Err(Error::new(ErrorKind::Other, "it panicked")));
+            resume_unwind(panic)
+        });
+        let (count, dim, sum, rows) = located(ranks.agree(share.and_then(checked)))?;
 
         let (shapes, program) = (sum.shapes(), sum.fingerprint());
         let message = match (ranks.dissenter(hash_of(&shapes)), ranks.dissenter(program)) {
