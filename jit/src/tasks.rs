@@ -50,7 +50,7 @@ struct Shared {
     frames: Vec<Own>,
 }
 
-// SAFETY: tasks write disjoint memory and only read the tables. Of another's frame, they touch only the atomic field.
+// SAFETY: tasks write disjoint memory, or the same scalar to its slot, and only read the tables. Of another's frame, they touch only the atomic field.
 unsafe impl Sync for Shared {}
 
 fn is_due() -> bool {

@@ -439,7 +439,7 @@ pub struct LinalgCall {
 }
 
 /// Nests, maps and products that share an axis, run one block of that axis at a time. It is the first axis
-/// of a nest or a map.
+/// of a nest or a map. They may also be the body of one loop, whose scalars each block then computes anew.
 #[derive(Clone, Debug)]
 pub struct Band {
     pub extent: usize,

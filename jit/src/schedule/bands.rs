@@ -10,14 +10,14 @@ use std::collections::VecDeque;
 
 use gradlift_trace::graph::Elem;
 
-use super::blocks;
 use super::footprint::Footprint;
+use super::{blocks, lockstep};
 use crate::loops::{Effect, Program, Step, points};
 
 /// How many steps are looked at for one band.
 const WINDOW: usize = 400;
 /// The most instructions in one band.
-const WEIGHT_LIMIT: usize = 4000;
+pub const WEIGHT_LIMIT: usize = 4000;
 /// Smaller domains do not start a band.
 const LEAST_POINTS: usize = 256;
 
@@ -55,7 +55,10 @@ pub fn gather(program: &mut Program, steps: &mut Vec<Step>) {
 }
 
 fn gather_in(program: &mut Program, steps: &mut Vec<Step>, uses: &[usize]) {
-    steps.iter_mut().flat_map(Step::control_bodies_mut).for_each(|body| gather_in(program, body, uses));
+    for step in steps.iter_mut() {
+        lockstep::divide(program, step, uses);
+        step.control_bodies_mut().for_each(|body| gather_in(program, body, uses));
+    }
     let starts = |step: &Step| points(step.domain()) >= LEAST_POINTS;
     if !steps.iter().any(starts) {
         return;

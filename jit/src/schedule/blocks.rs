@@ -12,18 +12,18 @@ use crate::loops::{
 };
 
 /// The fewest points that a step does per block, so that starting it costs little beside them.
-const BLOCK_POINTS: usize = 128;
+pub const BLOCK_POINTS: usize = 128;
 /// The fewest rows per block for a matrix product, which works on several rows at once.
-const PRODUCT_ROWS: usize = 64;
+pub const PRODUCT_ROWS: usize = 64;
 /// The estimated cycles of a chunk, and the fewest chunks that repay waking a thread.
 const CHUNK_CYCLES: usize = 100_000;
 const LEAST_CHUNKS: usize = 6;
-const MOST_CHUNKS: usize = 32;
+pub const MOST_CHUNKS: usize = 32;
 /// Where the partial results of the chunks would have more elements than this, there are fewer chunks.
 const PARTIALS: usize = 1 << 16;
 
 /// How the members touch one buffer.
-struct Rows {
+pub struct Rows {
     /// The length of a row, if all go row by row alike and name the buffer directly.
     length: Option<usize>,
     /// How many elements one position of the band's axis touches.
@@ -34,8 +34,9 @@ struct Rows {
 /// The steps that do what `members` do: a band with what it needs before and after, or the members as they are.
 /// `uses` counts the places in the whole program that name each buffer.
 pub fn divide(program: &mut Program, mut members: Vec<Step>, extent: usize, uses: &[usize]) -> Vec<Step> {
-    let buffers = rows_by_buffer(program, &members, extent);
-    let block = block_rows(program, &members, &buffers, extent);
+    let listed: Vec<&Step> = members.iter().collect();
+    let buffers = rows_by_buffer(program, &listed, extent);
+    let block = block_rows(program, &listed, &buffers, extent);
     let accumulated = accumulators(&mut members, program, false)
         .iter()
         .map(|(place, _)| program.buffer(place.buf).len)
@@ -46,14 +47,7 @@ pub fn divide(program: &mut Program, mut members: Vec<Step>, extent: usize, uses
     if chunk_rows.is_none() && (alone || extent <= block + block / 2) {
         return members;
     }
-    for (&buf, rows) in &buffers {
-        let private =
-            uses.get(buf.0 as usize) == Some(&rows.uses) && program.buffer(buf).home == Home::Scratch;
-        if let Some(length) = rows.length.filter(|_| private) {
-            let buffer = program.buffer_mut(buf);
-            (buffer.home, buffer.len) = (Home::Block, block * length);
-        }
-    }
+    shrink(program, &buffers, block, uses);
     let mut chunks = chunk_rows.map(|rows| Chunks {
         count: extent.div_ceil(rows),
         rows,
@@ -73,7 +67,19 @@ pub fn divide(program: &mut Program, mut members: Vec<Step>, extent: usize, uses
     before
 }
 
-fn rows_by_buffer(program: &Program, members: &[Step], extent: usize) -> BTreeMap<Buf, Rows> {
+/// Shrinks the buffers that only the members touch to one block.
+pub fn shrink(program: &mut Program, buffers: &BTreeMap<Buf, Rows>, block: usize, uses: &[usize]) {
+    for (&buf, rows) in buffers {
+        let private =
+            uses.get(buf.0 as usize) == Some(&rows.uses) && program.buffer(buf).home == Home::Scratch;
+        if let Some(length) = rows.length.filter(|_| private) {
+            let buffer = program.buffer_mut(buf);
+            (buffer.home, buffer.len) = (Home::Block, block * length);
+        }
+    }
+}
+
+pub fn rows_by_buffer(program: &Program, members: &[&Step], extent: usize) -> BTreeMap<Buf, Rows> {
     let mut buffers = BTreeMap::new();
     for step in members {
         let axis = band_axis(step, program).expect("a member has a band axis");
@@ -94,7 +100,13 @@ fn rows_by_buffer(program: &Program, members: &[Step], extent: usize) -> BTreeMa
     buffers
 }
 
-fn block_rows(program: &Program, members: &[Step], buffers: &BTreeMap<Buf, Rows>, extent: usize) -> usize {
+/// The rows of a block that fits the first-level cache.
+pub fn block_rows(
+    program: &Program,
+    members: &[&Step],
+    buffers: &BTreeMap<Buf, Rows>,
+    extent: usize,
+) -> usize {
     let bytes =
         buffers.iter().map(|(&buf, rows)| rows.touched.saturating_mul(program.buffer(buf).elem.size()));
     let fitting = program.target.cache_bytes / bytes.fold(0, usize::saturating_add).max(8);

@@ -64,6 +64,11 @@ impl Footprint {
         shared.filter(|(old, new)| old.writes || new.writes)
     }
 
+    /// Whether position `i` of the axis touches only row `i` of each buffer that is written.
+    pub fn goes_row_by_row(&self) -> bool {
+        self.buffers.values().all(|touch| !touch.writes || touch.row.is_some())
+    }
+
     /// Whether `later` must wait for these steps.
     pub fn precedes(&self, later: &Footprint) -> bool {
         self.conflicts(later).next().is_some() || later.reads.iter().any(|reg| self.defines.contains(reg))

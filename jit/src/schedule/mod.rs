@@ -13,6 +13,7 @@ mod control;
 mod cost;
 mod footprint;
 mod forks;
+mod lockstep;
 mod nests;
 mod outline;
 mod results;

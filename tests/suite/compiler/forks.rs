@@ -146,6 +146,31 @@ fn the_rows_of_a_batch_of_loops_are_shared_out() -> Result<()> {
 }
 
 #[test]
+fn so_are_rows_that_take_the_same_steps() -> Result<()> {
+    let decay = |x: Tensor| {
+        scan(
+            |(y, t): (Tensor, Tensor), rate: Tensor| ((y * (-rate * x).exp(), t + 1), y),
+            (x, constant(0.0)),
+            full([400], 0.01),
+        )
+    };
+    let batch = |x: Tensor| vmap(decay)(x).leaves();
+    let x = Array::from_fn([1001], |k| k as f64 / 1000.0)?;
+    let loops = on_threads(2, batch, &x)?.loops()?;
+    assert!(loops.contains("band 1001") && loops.contains("\n  r") && loops.contains("chunk"), "{loops}");
+    let results = results(batch, &x)?;
+    let after = |steps: usize, x: f64| x * (-0.01 * x * steps as f64).exp();
+    assert_close(&results[0].to_vec(), &Vec::from_iter(x.iter().map(|x| after(400, x))), 1e-12);
+    assert_eq!(results[1].to_vec(), [400.0; 1001]);
+    assert_close(
+        &results[2].to_vec(),
+        &Vec::from_iter(x.iter().flat_map(|x| (0..400).map(move |k| after(k, x)))),
+        1e-12,
+    );
+    Ok(())
+}
+
+#[test]
 fn large_factorisations_have_the_same_bits_on_threads() -> Result<()> {
     const N: usize = 700;
     let a = Array::from_fn([N, N], |k| 0.9f64.powi((k / N).abs_diff(k % N) as i32))?;
