@@ -18,6 +18,7 @@ import time
 from pathlib import Path
 
 from report import tables
+from report.markdown import paragraphs
 from report.rows import (
     BRATU,
     EVALS,
@@ -214,7 +215,10 @@ def measure(options: argparse.Namespace, cache: str) -> list[Row]:
         for part in (part for part in ("exported", "parallel", "ranks") if part in programs):
             rows += collect(part, "gradlift", programs[part])
         if "everyday_threads" in programs:
-            both = str(BENCHES / "peers" / "everyday.py"), f"--command={programs['everyday_threads']}"
+            both = (
+                str(BENCHES / "peers" / "everyday.py"),
+                f"--command={programs['everyday_threads']}",
+            )
             paths = (str(PROGRAMS / f"{name}.gl") for name in EVERYDAY)
             command = sys.executable, *both, "--two", *paths
             rows += collect("everyday_threads", "gradlift", *command, env=KEEP_MEMORY)
@@ -285,7 +289,7 @@ def main() -> int:
             save(SAVED_PEERS, kept + [row for row in rows if not is_ours(row)])
         if options.whole:
             save(RESULTS, rows)
-    print(tables.paragraphs(*(section(rows) for section in tables.SECTIONS.values())))
+    print(paragraphs(*(section(rows) for section in tables.SECTIONS.values())))
     if options.whole or options.report:
         publish(rows)
     return int(any(faults(rows)))

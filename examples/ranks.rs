@@ -25,7 +25,7 @@ fn loss(weights: Tensor, (x, y): (Tensor, Tensor)) -> Tensor {
 
 /// The measurements and diagnoses of every `ranks`th row. A real job would read only its own part of the file.
 fn rows(rank: usize, ranks: usize) -> gradlift::Result<Vec<Array>> {
-    let (mut x, mut y) = (Vec::new(), Vec::new());
+    let (mut x, mut y) = (Vec::new(), Vec::<f64>::new());
     for line in include_str!("data/breast_cancer.csv").lines().skip(rank).step_by(ranks) {
         let cells: Vec<f64> =
             line.split(',').map(|cell| cell.parse().expect("the table has only numbers")).collect();

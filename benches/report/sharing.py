@@ -64,13 +64,18 @@ def threads(rows: list[Row]) -> str:
 def counts(rows: list[Row]) -> str:
     found = least(rows, "counts", "rows")
     lines = [
-        [f"{r['rows']:,}", micro(r["fixed_s"]), micro(r["any_s"]), f"{r['any_s'] / r['fixed_s']:.2f}"]
+        [
+            f"{r['rows']:,}",
+            micro(r["fixed_s"]),
+            micro(r["any_s"]),
+            f"{r['any_s'] / r['fixed_s']:.2f}",
+        ]
         for r in found
     ]
     compiling = "".join(f"The `RowSum` compiles in {milli(r['compile_s'])} ms. " for r in found[:1])
     stream = "".join(
-        f"Streaming {r['rows']:,} generated rows through it, in pieces of 100,000 and on all cores, "
-        f"takes {digits(r['run_s'])} s and {digits(r['peak_bytes'] / 2**20)} MiB."
+        f"Streaming {r['rows']:,} generated rows through it, in pieces of 100,000 and on all "
+        f"cores, takes {digits(r['run_s'])} s and {digits(r['peak_bytes'] / 2**20)} MiB."
         for r in least(rows, "stream")
     )
     header = "rows | kernel of that shape, µs | `RowSum`, µs | its time over the kernel's"
@@ -85,16 +90,20 @@ def ranks(rows: list[Row]) -> str:
     one, two, reduction = seconds[1, count], seconds[2, count], seconds[2, 0]
     measured = (
         f"On {count:,} rows, one rank takes {micro(one)} µs and two take {micro(two)}: "
-        f"{one / two:.2f} times as fast. With no rows, a call on two ranks, which is little but its "
-        f"reduction, takes {micro(reduction)} µs."
+        f"{one / two:.2f} times as fast. With no rows, a call on two ranks, which is little but "
+        f"its reduction, takes {micro(reduction)} µs."
     )
     levels, row = log2(CALCULATED_RANKS), one / count
     costs = [("as measured, in shared memory", levels * reduction)]
-    costs += [(f"{micro(s)} µs more, assumed", levels * (reduction + 2 * s)) for s in NETWORK_SECONDS]
+    costs += [
+        (f"{micro(s)} µs more, assumed", levels * (reduction + 2 * s)) for s in NETWORK_SECONDS
+    ]
     lines = [[name, micro(cost), digits(cost / row)] for name, cost in costs]
     calculation = (
         f"**A calculation, not a measurement**: a reduction over {CALCULATED_RANKS} ranks goes up "
         f"and down a tree of {levels:.0f} levels. They pay, with half of their time spent on rows, "
         f"once a rank's rows take as long as that, at {digits(row * 1e9)} ns each."
     )
-    return paragraphs(measured, calculation, table("each message | reduction, µs | rows per rank", lines))
+    return paragraphs(
+        measured, calculation, table("each message | reduction, µs | rows per rank", lines)
+    )

@@ -58,6 +58,8 @@ pub fn keeps_its_thread(step: &Step) -> bool {
             Linalg::Print(_) => true,
             Linalg::Eigh | Linalg::Svd | Linalg::Complex(_) | Linalg::Order | Linalg::Fourier(_) => false,
             Linalg::SparseSolve { .. } | Linalg::SolveBanded { .. } => false,
+            // Each element meets a whole filter.
+            Linalg::Convolve(_) => problem_cycles(&call.plan) >= THREADED_PRODUCT,
             _ => problem_cycles(&call.plan) >= THREADED_ROUTINE,
         },
         step => step.is_parallel(),

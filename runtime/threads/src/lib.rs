@@ -51,9 +51,10 @@ pub fn for_each(threads: usize, tasks: usize, run: &(dyn Fn(usize, usize) + Sync
         is_nested: IS_AT_WORK.get(),
         panic: Mutex::new(None),
     });
-    post(&pool, &job);
+    recruit(&pool, |jobs| jobs.push(Arc::clone(&job)));
     job.work(0);
-    lock(&BOARD).jobs.retain(|other| !Arc::ptr_eq(other, &job));
+    // This caller's core may now be free for the job of another.
+    recruit(&pool, |jobs| jobs.retain(|other| !Arc::ptr_eq(other, &job)));
     while !poll(|| job.finished.load(Ordering::Acquire) == tasks) {
         thread::park();
     }
@@ -135,7 +136,7 @@ impl Board {
 }
 
 static BOARD: Mutex<Board> = Mutex::new(Board { jobs: Vec::new(), awake: 0, working: 0 });
-/// Counts the jobs ever posted, so that idle threads can watch the board without its lock.
+/// Counts the changes that left a job on the board, so that idle threads can watch the board without its lock.
 static POSTED: AtomicUsize = AtomicUsize::new(0);
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -160,9 +161,13 @@ fn pool(seats: usize) -> Option<Arc<ThreadPool>> {
     pool.clone()
 }
 
-fn post(pool: &ThreadPool, job: &Arc<Job>) {
+/// Changes the jobs on the board, and wakes the threads that they then have room for.
+fn recruit(pool: &ThreadPool, change: impl FnOnce(&mut Vec<Arc<Job>>)) {
     let mut board = lock(&BOARD);
-    board.jobs.push(Arc::clone(job));
+    change(&mut board.jobs);
+    if board.jobs.is_empty() {
+        return;
+    }
     let wanted: usize = board.jobs.iter().map(|job| job.seats - 1).sum();
     let missing = wanted.min(board.spare_cores(pool.current_num_threads())).saturating_sub(board.awake);
     board.awake += missing;

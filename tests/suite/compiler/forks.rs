@@ -151,7 +151,7 @@ fn so_are_rows_that_take_the_same_steps() -> Result<()> {
         scan(
             |(y, t): (Tensor, Tensor), rate: Tensor| ((y * (-rate * x).exp(), t + 1), y),
             (x, constant(0.0)),
-            full([400], 0.01),
+            parameter(vec![0.01; 400]),
         )
     };
     let batch = |x: Tensor| vmap(decay)(x).leaves();

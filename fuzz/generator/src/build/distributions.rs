@@ -16,7 +16,7 @@ impl Site<'_> {
                 logistic_lpdf(x, y, s), exponential_lpdf(x.abs(), s), gamma_lpdf(x.abs(), s, 2), gamma_lpdf(x, 2, s),
                 weibull_lpdf(x.abs(), 1.5, s), beta_lpdf(x.sigmoid(), s, 2), uniform_lpdf(x.tanh(), -1, s + 1.0)),
             3 | 4 => call!(self, k, y, s =>
-                bernoulli_lpmf(k.gt(k.zeros_like()), y.sigmoid()), bernoulli_logit_lpmf(k, y), binomial_lpmf(k, 9, y.sigmoid()),
+                bernoulli_lpmf(k.ne(k.zeros_like()), y.sigmoid()), bernoulli_logit_lpmf(k, y), binomial_lpmf(k, 9, y.sigmoid()),
                 binomial_logit_lpmf(k, 9, y), poisson_lpmf(k, s), poisson_log_lpmf(k, y), neg_binomial_2_lpmf(k, s, 3),
                 neg_binomial_2_log_lpmf(k, y, s)),
             5 => self.density_of_vectors(x),

@@ -91,11 +91,10 @@ fn compare(target: &str, isa: Isa, single: bool, shape: &[usize]) {
             )
         });
         let buffers = routines.iter().flat_map(|_| &operands).chain(&results);
+        let addresses = Vec::from_iter(buffers.map(Guarded::address));
         // SAFETY: each buffer has the graph's type.
-        assert_eq!(
-            unsafe { linked.call(&Vec::from_iter(buffers.map(Guarded::address)), scratch.address()) },
-            0
-        );
+        let code = unsafe { linked.call(&addresses, scratch.address()) };
+        assert_eq!(code, 0);
 
         let funcs =
             routines.iter().flat_map(|routine| [routine.first, routine.second.unwrap_or(routine.first)]);
