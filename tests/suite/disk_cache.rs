@@ -14,6 +14,14 @@ use gradlift::{ErrorKind, Result, cache};
 fn process() -> Result<()> {
     let count: u32 = std::env::var("KERNELS").map_or(0, |count| count.parse().unwrap());
     let options = Options::new().assume_finite(std::env::var_os("FINITE").is_some());
+    // The process limits itself: an emulator writes files of its own as it starts one.
+    if std::env::var_os("DIE_AFTER_100_BYTES").is_some() {
+        for (resource, bytes) in [(libc::RLIMIT_FSIZE, 100), (libc::RLIMIT_CORE, 0)] {
+            let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
+            // SAFETY: the limit is valid for the call.
+            assert_eq!(unsafe { libc::setrlimit(resource, &limit) }, 0);
+        }
+    }
     for factor in (2..count + 2).map(f64::from) {
         let f = jit(|x: Tensor, i: Tensor| (x * factor).exp().at(i)).with(&options);
         assert!((f.call(([0.0, 1e-3], 1))?.item()? - (1e-3 * factor).exp()).abs() < 1e-14);
@@ -188,21 +196,8 @@ fn writers_that_race_or_are_killed_leave_only_whole_entries() {
 #[test]
 fn a_writer_that_dies_in_mid_write_leaves_no_entry() {
     let folder = Folder::new("mid-write");
-    let mut command = folder.command(1);
-    let die_after_100_bytes = || {
-        let (small, none) =
-            (libc::rlimit { rlim_cur: 100, rlim_max: 100 }, libc::rlimit { rlim_cur: 0, rlim_max: 0 });
-        // SAFETY: the limits are valid for the calls.
-        match unsafe {
-            libc::setrlimit(libc::RLIMIT_FSIZE, &small) | libc::setrlimit(libc::RLIMIT_CORE, &none)
-        } {
-            0 => Ok(()),
-            _ => Err(std::io::Error::last_os_error()),
-        }
-    };
-    // SAFETY: the closure only makes system calls, which is allowed between `fork` and `exec`.
-    unsafe { std::os::unix::process::CommandExt::pre_exec(&mut command, die_after_100_bytes) };
-    assert_eq!(command.output().unwrap().status.code(), None, "a signal should have ended it");
+    let writer = folder.command(1).env("DIE_AFTER_100_BYTES", "1").output().unwrap();
+    assert_eq!(writer.status.code(), None, "a signal should have ended it");
     let sizes = fs::read_dir(&folder.0).unwrap().map(|entry| entry.unwrap().metadata().unwrap().len());
     assert_eq!((sizes.max(), folder.entries().len()), (Some(100), 0));
     assert_eq!([counts(&mut folder.command(1)), counts(&mut folder.command(1))], [(1, 0), (0, 1)]);
