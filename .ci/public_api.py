@@ -20,7 +20,14 @@ from signatures import Json, bounds, function, generics, path, type_of
 
 ROOT = Path(__file__).resolve().parent.parent
 LISTING = ROOT / "public-api.txt"
-CRATES = ["gradlift", "gradlift_runtime", "gradlift_solvers", "gradlift_stats", "gradlift_trace"]
+CRATES = [
+    "gradlift",
+    "gradlift_inference",
+    "gradlift_runtime",
+    "gradlift_solvers",
+    "gradlift_stats",
+    "gradlift_trace",
+]
 # Not exported, but they decide what an exported trait accepts, so their impls are promised too.
 HIDDEN_BOUNDS = {"Row", "Writable"}
 # Of the compiler's own marks, only Send and Sync are promised.
@@ -89,20 +96,25 @@ class Surface:
             return None
         return self.homes[(*entry["path"], entry["kind"])]
 
+    def contents(self, crate: Crate, module: Json, name: str) -> Iterator[str]:
+        for child in members(crate, module["inner"]["module"]["items"]):
+            if (use := child["inner"].get("use")) is None:
+                yield from self.item(crate, child, f"{name}::{child['name']}")
+            elif use["is_glob"]:
+                if not (home := self.resolve(crate, use["id"])):
+                    raise NotImplementedError(f"{name} exports {use['source']}::*")
+                yield from self.contents(*home, name)
+            elif name.endswith("::prelude") or not (home := self.resolve(crate, use["id"])):
+                yield f"use {name}::{use['name']}"
+            else:
+                yield from self.item(*home, f"{name}::{use['name']}")
+
     def item(self, crate: Crate, item: Json, name: str) -> Iterator[str]:
         ((kind, inner),) = item["inner"].items()
         mark = "#[non_exhaustive] " if "non_exhaustive" in item["attrs"] else ""
         if kind == "module":
             yield f"mod {name}"
-            for child in members(crate, inner["items"]):
-                if (use := child["inner"].get("use")) is None:
-                    yield from self.item(crate, child, f"{name}::{child['name']}")
-                elif use["is_glob"]:
-                    raise NotImplementedError(f"{name} exports {use['source']}::*")
-                elif name.endswith("::prelude") or not (home := self.resolve(crate, use["id"])):
-                    yield f"use {name}::{use['name']}"
-                else:
-                    yield from self.item(*home, f"{name}::{use['name']}")
+            yield from self.contents(crate, item, name)
         elif kind == "function":
             yield function(name, inner)
         elif kind in ("struct", "enum"):

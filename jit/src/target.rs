@@ -13,7 +13,6 @@ pub enum Linkage {
     #[cfg_attr(not(feature = "export"), expect(dead_code))]
     Object,
     /// The same, and it writes out small products and factorisations even where a routine would be quicker.
-    #[cfg_attr(not(feature = "export"), expect(dead_code))]
     Alone,
 }
 
