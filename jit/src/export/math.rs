@@ -140,13 +140,8 @@ impl Emitter<'_, '_, '_> {
             return Ok(value);
         }
         let (vector, operation) = (self.vector(), block.operations[number]);
-        let operands = match operation {
-            Operation::Operand(_) | Operation::Constant(_) => vec![],
-            Operation::Sqrt(x) | Operation::Shl(x, _) | Operation::Shr(x, _) => vec![x],
-            Operation::Binary(_, a, b) | Operation::Call(_, a, b) => vec![a, b],
-            Operation::MulAdd(a, b, c) | Operation::Select(a, b, c) => vec![a, b, c],
-        };
-        let x = operands
+        let x = operation
+            .operands()
             .into_iter()
             .map(|operand| self.value(block, operand, known))
             .collect::<Result<Vec<_>>>()?;

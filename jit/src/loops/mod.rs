@@ -230,7 +230,8 @@ impl Calc {
     /// About how many registers it needs besides that of its result.
     pub fn temporaries(self) -> usize {
         match self {
-            Calc::Math(_) | Calc::Divide(_) | Calc::Index { .. } => 2,
+            Calc::Math(func) => func.recipe(false).map_or(2, |recipe| recipe.most_alive - 1),
+            Calc::Divide(_) | Calc::Index { .. } => 2,
             Calc::Unary(_) | Calc::Binary(_) | Calc::Terms(_) | Calc::Select | Calc::Cast => 0,
         }
     }

@@ -36,6 +36,18 @@ pub enum Operation {
     Call(External, usize, usize),
 }
 
+impl Operation {
+    /// The numbers of the operations that it reads.
+    pub fn operands(self) -> Vec<usize> {
+        match self {
+            Operation::Operand(_) | Operation::Constant(_) => vec![],
+            Operation::Sqrt(x) | Operation::Shl(x, _) | Operation::Shr(x, _) => vec![x],
+            Operation::Binary(_, a, b) | Operation::Call(_, a, b) => vec![a, b],
+            Operation::MulAdd(a, b, c) | Operation::Select(a, b, c) => vec![a, b, c],
+        }
+    }
+}
+
 /// An operation on `a` and `b`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the usual names")]
@@ -77,6 +89,8 @@ pub struct Recipe {
     pub guards: Vec<Guard>,
     /// The operation that gives the result.
     pub result: usize,
+    /// The most values, other than constants, that it has alive at once.
+    pub most_alive: usize,
 }
 
 impl Recipe {
@@ -114,7 +128,19 @@ pub(crate) fn record<K: Kernel, F: Float>() -> Recipe {
     let guards =
         recorded.guards.iter().map(|guard| Guard { condition: place(guard.condition), ..*guard }).collect();
     let result = place(result.0.0);
-    Recipe { guards, result, ..recipe }
+    Recipe { guards, result, most_alive: most_alive(&recipe.operations), ..recipe }
+}
+
+fn most_alive(operations: &[Operation]) -> usize {
+    let (mut is_alive, mut most) = (vec![false; operations.len()], 1);
+    for (number, operation) in operations.iter().enumerate().rev() {
+        is_alive[number] = false;
+        for operand in operation.operands() {
+            is_alive[operand] = !matches!(operations[operand], Operation::Constant(_));
+        }
+        most = most.max(is_alive.iter().filter(|&&is_alive| is_alive).count());
+    }
+    most
 }
 
 /// Adds an operation to `placed`, after the operands that it still lacks, and gives its new number.
