@@ -1,7 +1,8 @@
 """Measure gradlift and its peers in interleaved rounds, and check every result (Linux only).
 
 A whole run, of every part and name in three rounds or more, is saved in benches/results.jsonl
-and written into docs/performance.md and docs/ratios.svg. Any other run only prints its tables.
+and written into docs/performance.md and docs/ratios.svg. With --save, so is a run of some parts,
+in the place of their last one. Any other run only prints its tables.
 Use a Python that has peers/requirements.txt, on a quiet machine.
 """
 
@@ -87,7 +88,7 @@ def build(parts: list[str]) -> dict[str, str]:
     return {part: paths[PARTS[part][1]] for part in parts}
 
 
-def machine(rounds: int) -> Row:
+def machine(parts: list[str], rounds: int) -> Row:
     facts = Path("/proc/cpuinfo").read_text().splitlines()
     cpu = next(
         (f.partition(": ")[2] for f in facts if f.startswith("model name")), "an unnamed CPU"
@@ -102,6 +103,7 @@ def machine(rounds: int) -> Row:
         "system": f"{platform.system()} on {platform.machine()}",
         "compilers": [rustc, "gcc " + output_of("gcc", "-dumpfullversion").strip()],
         "rounds": rounds,
+        "parts": parts,
     }
 
 
@@ -186,8 +188,9 @@ def measure(options: argparse.Namespace, cache: str) -> list[Row]:
     robots = [name for name in ROBOTS if name in options.names and "robots" in programs]
     solvers = [name for name in (*FITS, *BRATU) if name in options.names and "solvers" in programs]
     seconds = f"--seconds={options.seconds}"
-    earlier = load(RESULTS) if options.more else [machine(0)]
-    rows = [machine(earlier[0]["rounds"] + options.rounds), *earlier[1:]]
+    saved = load(RESULTS) if options.more else []
+    rows = [machine(options.parts, options.rounds + sum(row["rounds"] for row in saved[:1]))]
+    rows += [row for row in saved if row["part"] in options.parts]
     for number in range(options.rounds):
         print(f"round {number + 1}", file=sys.stderr)
         if "everyday" in programs:
@@ -236,6 +239,17 @@ def save(path: Path, rows: list[Row]) -> None:
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
+def replaced(old: list[Row], new: list[Row]) -> list[Row]:
+    """A run, and what it does not measure of the earlier ones. Each starts with its machine."""
+    parts, kept = new[0]["parts"], []
+    for row in old:
+        if row["part"] != "machine":
+            kept += [] if row["part"] in parts else [row]
+        elif left := [part for part in row["parts"] if part not in parts]:
+            kept.append(row | {"parts": left})
+    return new + kept
+
+
 def publish(rows: list[Row]) -> None:
     from report.chart import draw
 
@@ -255,16 +269,22 @@ def parse() -> argparse.Namespace:
     add("--rounds", type=int, default=3)
     add("--seconds", type=float, default=0.5, help="how long to time each workload in each round")
     add("--ours", action="store_true", help="measure gradlift alone, beside the peers' last rows")
-    add("--more", action="store_true", help="add the rounds to the saved run of the same code")
+    add("--save", action="store_true", help="keep a run of only some parts")
+    add("--more", action="store_true", help="add the rounds to the last saved run of the same code")
     add("--report", action="store_true", help="measure nothing; write the docs from results.jsonl")
     options = parser.parse_args()
     if unknown := set(options.names) - set(NAMES):
         parser.error(f"unknown name: {', '.join(sorted(unknown))}")
     if (options.report or options.more) and not RESULTS.exists():
         parser.error("there are no saved results")
+    if options.more:
+        options.parts, options.save = load(RESULTS)[0]["parts"], True
     short = options.rounds < 3 and not options.more
-    narrowed = options.names or options.parts or options.ours or short
-    options.whole = bool(options.torch_python) and not narrowed
+    has_peers = options.torch_python or options.parts and "workloads" not in options.parts
+    is_complete = has_peers and not (options.names or options.ours or short)
+    if options.save and not is_complete:
+        parser.error("--save needs every name and peer of its parts, in three rounds or more")
+    options.save |= bool(is_complete and not options.parts)
     owners = {part for part, (_, _, names) in PARTS.items() if set(names) & set(options.names)}
     options.parts = options.parts or [part for part in PARTS if part in owners or not owners]
     options.names = options.names or NAMES
@@ -287,11 +307,11 @@ def main() -> int:
         else:
             kept = [row for row in saved if row["workload"] not in measured]
             save(SAVED_PEERS, kept + [row for row in rows if not is_ours(row)])
-        if options.whole:
-            save(RESULTS, rows)
+        if options.save:
+            save(RESULTS, replaced(load(RESULTS), rows))
     print(paragraphs(*(section(rows) for section in tables.SECTIONS.values())))
-    if options.whole or options.report:
-        publish(rows)
+    if options.save or options.report:
+        publish(load(RESULTS))
     return int(any(faults(rows)))
 
 

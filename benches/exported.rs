@@ -2,6 +2,8 @@
 //!
 //! usage: cargo bench -p gradlift-generator --bench exported -- [NAME...]
 
+#[path = "suite/pairs.rs"]
+mod pairs;
 #[allow(dead_code, reason = "only the workloads and the timer are used")]
 mod suite;
 
@@ -11,15 +13,14 @@ use std::path::Path;
 
 use gradlift::prelude::*;
 use gradlift::{Export, Inputs};
-use gradlift_generator::{Guarded, Linked, Placement, c_compiler};
+use gradlift_generator::{Linked, c_compiler};
 use gradlift_runtime::Raw;
 use serde_json::{Value, json};
 use suite::timing::sample;
 use suite::{WORKLOADS, Workload};
 
-/// The sides take turns this often, and each one's best median counts.
-const TURNS: usize = 5;
-const SECONDS: f64 = 0.1;
+const SECONDS: f64 = 0.03;
+const ALIGNMENT: usize = 64;
 const LOOP_SECONDS: f64 = 1e-5;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -47,39 +48,36 @@ fn measure(workload: &Workload) -> Result<Value> {
     Export::new("kernel", &kernel).write(&folder)?;
     let header = fs::read_to_string(folder.path().join("kernel.h"))?;
     let (wanted, mut scratch) = (kernel.call(&inputs)?, kernel.scratch()?);
-    let memory = Guarded::new(defined(&header, "SCRATCH_BYTES")?, 64, Placement::Start);
+    let scratch_bytes = defined(&header, "SCRATCH_BYTES")?;
 
-    // Both sides write the same buffers, so that neither is better aligned.
-    let zeros = wanted.iter().map(|out| Array::zeros(out.shape(), out.dtype()));
-    let mut outputs = zeros.collect::<gradlift::Result<Vec<_>>>()?;
+    let mut outputs = wanted.clone();
     let object = fs::read(folder.path().join("kernel.o"))?;
     // SAFETY: it was written just now, for this CPU.
     let linked = unsafe { Linked::new(&object, "kernel", inputs.len() + outputs.len()) }?;
-    let (mut exported_s, mut jit_s, mut difference) = (f64::INFINITY, f64::INFINITY, 0.0);
     // The loop around a short kernel is in C, as the JIT's is in Rust.
     let once = suite::time(&kernel, &inputs, &mut outputs, &mut scratch, SECONDS)?.median;
     let times = (LOOP_SECONDS / once).ceil() as usize;
-    outputs.iter_mut().for_each(|output| *output = output.zeros_like());
-    for turn in 0..TURNS {
+    // A short kernel's time depends on where its buffers lie in their pages, so each turn has new ones.
+    // Both sides write the same outputs.
+    let mut used = Vec::new();
+    let [exported_s, jit_s] = pairs::median_turn(|| -> Result<_> {
+        let (mut scratch, mut memory) = (kernel.scratch()?, vec![0u8; scratch_bytes + ALIGNMENT]);
+        let aligned = memory.as_mut_ptr().map_addr(|address| address.next_multiple_of(ALIGNMENT));
+        let mut outputs = Vec::from_iter(wanted.iter().map(Array::zeros_like));
         let mut addresses = Vec::new();
         inputs.lend(&mut |view| addresses.push(Raw::of(view).address));
         gradlift::Outputs::lend_mut(&mut &mut outputs, &mut |view| addresses.push(Raw::of_mut(view).address));
         let call = || {
             // SAFETY: the buffers are those that the kernel was compiled for.
-            assert_eq!(unsafe { linked.repeat(&addresses, memory.address(), times) }, 0);
+            assert_eq!(unsafe { linked.repeat(&addresses, aligned, times) }, 0);
             Ok(())
         };
-        exported_s = exported_s.min(sample(SECONDS, call)?.median / times as f64);
-        for (got, want) in outputs.iter().zip(&wanted).filter(|_| turn == 0) {
-            let largest = want.iter().fold(f64::MIN_POSITIVE, |largest, x| x.abs().max(largest));
-            let errors = got.iter().zip(want.iter()).map(|(x, y)| (x - y).abs() / largest);
-            difference = errors.chain([difference]).max_by(f64::total_cmp).unwrap_or_default();
-        }
-        jit_s = jit_s.min(suite::time(&kernel, &inputs, &mut outputs, &mut scratch, SECONDS)?.median);
-    }
-    if difference != 0.0 {
-        return Err(format!("the results differ from the JIT's by {difference:e}").into());
-    }
+        let exported_s = sample(SECONDS, call)?.median / times as f64;
+        (outputs == wanted).then_some(()).ok_or("the results differ from the JIT's")?;
+        let jit_s = suite::time(&kernel, &inputs, &mut outputs, &mut scratch, SECONDS)?.median;
+        used.push((scratch, memory, outputs));
+        Ok([exported_s, jit_s])
+    })?;
     let bytes =
         (defined(&header, "NEEDS_ROUTINES")? == 0).then(|| program_bytes(folder.path())).transpose()?;
     Ok(json!({ "jit_s": jit_s, "exported_s": exported_s, "program_bytes": bytes }))

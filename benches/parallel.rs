@@ -4,6 +4,8 @@
 mod logistic;
 #[path = "suite/memory.rs"]
 mod memory;
+#[path = "suite/pairs.rs"]
+mod pairs;
 #[allow(dead_code, reason = "only the medians are used")]
 #[path = "suite/timing.rs"]
 mod timing;
@@ -19,16 +21,10 @@ use timing::sample;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
-/// The sides take turns this often, and each one's best median counts.
-const TURNS: usize = 5;
-const SECONDS: f64 = 0.1;
+const SECONDS: f64 = 0.03;
 
-fn in_turns(mut sides: [&mut dyn FnMut() -> gradlift::Result<()>; 2]) -> Outcome<[f64; 2]> {
-    let mut best = [f64::INFINITY; 2];
-    for side in (0..2 * TURNS).map(|turn| turn % 2) {
-        best[side] = best[side].min(sample(SECONDS, &mut sides[side])?.median);
-    }
-    Ok(best)
+fn in_turns([a, b]: [&mut dyn FnMut() -> gradlift::Result<()>; 2]) -> gradlift::Result<[f64; 2]> {
+    pairs::median_turn(|| Ok([sample(SECONDS, &mut *a)?.median, sample(SECONDS, &mut *b)?.median]))
 }
 
 /// The angle of a driven pendulum after many steps.

@@ -2,9 +2,11 @@
 
 #[path = "suite/logistic.rs"]
 mod logistic;
+#[path = "suite/pairs.rs"]
+mod pairs;
 
 use std::error::Error;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use gradlift::RowSum;
@@ -14,8 +16,12 @@ use logistic::WEIGHTS;
 use mpi::topology::{Communicator, SimpleCommunicator};
 use serde_json::json;
 
-/// The median seconds of a gradient over so many rows in all. Each rank must make the same number of calls.
-fn time(world: &SimpleCommunicator, rows: usize, calls: usize) -> gradlift::Result<f64> {
+const ROWS: usize = 20_000;
+/// Each rank must make the same number.
+const CALLS: usize = 1000;
+
+/// The median seconds of a gradient over so many rows in all.
+fn time(world: &SimpleCommunicator, rows: usize) -> gradlift::Result<f64> {
     let share = rows / world.size() as usize;
     let sum = Distributed::new(world, || {
         let sum = RowSum::new(&Options::new().threads(1), WEIGHTS, (WEIGHTS, 0.0), logistic::loss)?;
@@ -25,31 +31,34 @@ fn time(world: &SimpleCommunicator, rows: usize, calls: usize) -> gradlift::Resu
         let start = Instant::now();
         sum.value_and_gradient(&WEIGHTS).map(|_| start.elapsed().as_secs_f64())
     };
-    let mut seconds = (0..calls).map(call).collect::<gradlift::Result<Vec<_>>>()?;
+    let mut seconds = (0..CALLS).map(call).collect::<gradlift::Result<Vec<_>>>()?;
     seconds.sort_by(f64::total_cmp);
-    Ok(seconds[calls / 2])
+    Ok(seconds[CALLS / 2])
+}
+
+/// What [`time`] gives on so many ranks.
+fn on_ranks(ranks: usize, rows: usize) -> Result<f64, Box<dyn Error>> {
+    let flags = "--oversubscribe --allow-run-as-root --mca btl self,vader --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 0";
+    let mut mpirun = Command::new("mpirun");
+    mpirun.args(flags.split(' ')).args(["-n", &ranks.to_string()]).arg(std::env::current_exe()?);
+    let output = mpirun.arg(rows.to_string()).stderr(Stdio::inherit()).output()?;
+    output.status.success().then_some(()).ok_or("mpirun failed")?;
+    Ok(String::from_utf8(output.stdout)?.trim().parse()?)
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
     if std::env::var_os("OMPI_COMM_WORLD_SIZE").is_none() {
-        let flags = "--oversubscribe --allow-run-as-root --mca btl self,vader --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 0";
-        for ranks in ["1", "2"] {
-            let status = Command::new("mpirun")
-                .args(flags.split(' '))
-                .args(["-n", ranks])
-                .arg(std::env::current_exe()?)
-                .status()?;
-            status.success().then_some(()).ok_or("mpirun failed")?;
-        }
+        let turn = || Ok::<_, Box<dyn Error>>([on_ranks(1, ROWS)?, on_ranks(2, ROWS)?]);
+        let ([one_s, two_s], reduction_s) = (pairs::median_turn(turn)?, on_ranks(2, 0)?);
+        let row = json!({ "check": "ranks", "rows": ROWS, "one_s": one_s, "two_s": two_s, "reduction_s": reduction_s });
+        println!("{row}");
         return Ok(());
     }
     let universe = mpi::initialize().ok_or("MPI has been started already")?;
-    let world = universe.world();
-    for (rows, calls) in [(0, 100_000), (20_000, 5000)] {
-        let run_s = time(&world, rows, calls)?;
-        if world.rank() == 0 {
-            println!("{}", json!({ "check": "ranks", "ranks": world.size(), "rows": rows, "run_s": run_s }));
-        }
+    let (world, rows) = (universe.world(), std::env::args().nth(1).ok_or("how many rows?")?.parse()?);
+    let seconds = time(&world, rows)?;
+    if world.rank() == 0 {
+        println!("{seconds}");
     }
     Ok(())
 }

@@ -27,7 +27,7 @@ Row = dict[str, Any]
 UNITS = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1.0}
 LEAST_CALLS, MOST_CALLS = 5, 2000
 SAMPLES = 64
-TURNS = 3
+TURNS = 7
 
 
 def numbers(value: Any) -> list[float]:
@@ -99,9 +99,10 @@ def on_gradlift(command: str, code: str, seconds: float, threads: int = 1) -> Ro
 
 
 def on_two_threads(command: str, code: str, seconds: float) -> Row:
-    """gradlift's time on one thread and on two, which take turns."""
+    """gradlift's time on one thread and on two, in the turn whose ratio is the median."""
     runs = [on_gradlift(command, code, seconds / TURNS, 1 + turn % 2) for turn in range(2 * TURNS)]
-    one, two = (min(run["run_s"] for run in runs[side::2]) for side in (0, 1))
+    turns = zip(*([run["run_s"] for run in runs[side::2]] for side in (0, 1)), strict=True)
+    one, two = sorted(turns, key=lambda turn: turn[0] / turn[1])[TURNS // 2]
     row = {"check": "everyday_threads", "one_s": one, "two_s": two}
     is_same = runs[0]["fingerprint"] == runs[1]["fingerprint"]
     return row if is_same else row | {"error": "two threads change the results"}

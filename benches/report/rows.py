@@ -58,6 +58,15 @@ def least(rows: list[Row], check: str, *keys: str) -> list[Row]:
     return list(cases.values())
 
 
+def middle(rows: list[Row], check: str, key: str, over: str, under: str) -> list[Row]:
+    """One row per case of a check: that of the round with the median ratio of two figures."""
+    cases: dict[object, list[Row]] = {}
+    for row in rows:
+        if row.get("check") == check and "error" not in row:
+            cases.setdefault(row[key], []).append(row)
+    return [sorted(c, key=lambda r: r[over] / r[under])[len(c) // 2] for c in cases.values()]
+
+
 @dataclass(frozen=True)
 class Match:
     """One figure of gradlift's beside that of the best peer."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import log2
 
 from .markdown import digits, micro, milli, paragraphs, table
-from .rows import Row, least
+from .rows import Row, least, middle
 
 CALCULATED_RANKS = 64
 # An assumed time for one message across a cluster's network, and across Ethernet.
@@ -21,7 +21,7 @@ def exported(rows: list[Row]) -> str:
             f"{r['exported_s'] / r['jit_s']:.2f}",
             digits(r["program_bytes"] / 1000) if r["program_bytes"] else "needs the routines",
         ]
-        for r in least(rows, "exported", "workload")
+        for r in middle(rows, "exported", "workload", "exported_s", "jit_s")
     ]
     header = "workload | JIT, µs | exported, µs | its time over the JIT's | C program, KB"
     return table(header, lines)
@@ -36,13 +36,13 @@ def on_two_threads(rows: list[Row], check: str, key: str) -> str:
             f"{r['one_s'] / r['two_s']:.2f}",
             "yes" if r["identical"] else "**no**",
         ]
-        for r in least(rows, check, key)
+        for r in middle(rows, check, key, "two_s", "one_s")
     ]
     return table(f"{key} | one thread, µs | two, µs | speed-up | same bits", lines)
 
 
 def everyday_on_two(rows: list[Row]) -> str:
-    found = least(rows, "everyday_threads", "program")
+    found = middle(rows, "everyday_threads", "program", "two_s", "one_s")
     ratios = sorted((r["one_s"] / r["two_s"], r["program"]) for r in found)
     if not ratios:
         return ""
@@ -62,7 +62,7 @@ def threads(rows: list[Row]) -> str:
 
 
 def counts(rows: list[Row]) -> str:
-    found = least(rows, "counts", "rows")
+    found = middle(rows, "counts", "rows", "any_s", "fixed_s")
     lines = [
         [
             f"{r['rows']:,}",
@@ -83,11 +83,10 @@ def counts(rows: list[Row]) -> str:
 
 
 def ranks(rows: list[Row]) -> str:
-    seconds = {(r["ranks"], r["rows"]): r["run_s"] for r in least(rows, "ranks", "ranks", "rows")}
-    if not seconds:
+    found = middle(rows, "ranks", "rows", "two_s", "one_s")
+    if not found:
         return ""
-    count = max(count for _, count in seconds)
-    one, two, reduction = seconds[1, count], seconds[2, count], seconds[2, 0]
+    count, one, two, reduction = (found[0][k] for k in ("rows", "one_s", "two_s", "reduction_s"))
     measured = (
         f"On {count:,} rows, one rank takes {micro(one)} µs and two take {micro(two)}: "
         f"{one / two:.2f} times as fast. With no rows, a call on two ranks, which is little but "

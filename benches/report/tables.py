@@ -187,13 +187,16 @@ def scaling(rows: list[Row]) -> str:
 def machine(rows: list[Row]) -> str:
     named = [row for row in rows if row.get("version")]
     versions = sorted({f"{row['peer'].split('-')[0]} {row['version']}" for row in named})
-    setting = "".join(
-        f"Measured in {r['rounds']} rounds on {r['cpu']} ({r['cpus']} logical CPUs, {r['system']}) "
-        f"with {', '.join([*r['compilers'], *versions])}."
-        for r in rows
-        if r["part"] == "machine"
+    runs: dict[tuple[str, ...], list[str]] = {}
+    for r in (row for row in rows if row["part"] == "machine"):
+        setting = f"{r['cpu']}, {r['cpus']} logical CPUs, {r['system']}", ", ".join(r["compilers"])
+        runs.setdefault((*setting, str(r["rounds"])), []).extend(r["parts"])
+    lines = [[", ".join(sorted(parts)), *setting] for setting, parts in runs.items()]
+    return paragraphs(
+        table("parts of the benchmark | machine | compilers | rounds", lines),
+        f"The versions are {', '.join(versions)}." if versions else "",
+        *(f"**Failed:** {fault}." for fault in dict.fromkeys(faults(rows))),
     )
-    return paragraphs(setting, *(f"**Failed:** {fault}." for fault in dict.fromkeys(faults(rows))))
 
 
 SECTIONS: dict[str, Callable[[list[Row]], str]] = {
