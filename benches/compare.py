@@ -280,7 +280,7 @@ def parse() -> argparse.Namespace:
     if options.more:
         options.parts, options.save = load(RESULTS)[0]["parts"], True
     short = options.rounds < 3 and not options.more
-    has_peers = options.torch_python or options.parts and "workloads" not in options.parts
+    has_peers = options.torch_python or (options.parts and "workloads" not in options.parts)
     is_complete = has_peers and not (options.names or options.ours or short)
     if options.save and not is_complete:
         parser.error("--save needs every name and peer of its parts, in three rounds or more")

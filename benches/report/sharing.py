@@ -27,7 +27,7 @@ def exported(rows: list[Row]) -> str:
     return table(header, lines)
 
 
-def on_two_threads(rows: list[Row], check: str, key: str) -> str:
+def on_two_threads(found: list[Row], key: str) -> str:
     lines = [
         [
             r[key],
@@ -36,7 +36,7 @@ def on_two_threads(rows: list[Row], check: str, key: str) -> str:
             f"{r['one_s'] / r['two_s']:.2f}",
             "yes" if r["identical"] else "**no**",
         ]
-        for r in middle(rows, check, key, "two_s", "one_s")
+        for r in found
     ]
     return table(f"{key} | one thread, µs | two, µs | speed-up | same bits", lines)
 
@@ -55,9 +55,9 @@ def everyday_on_two(rows: list[Row]) -> str:
 
 def threads(rows: list[Row]) -> str:
     return paragraphs(
-        on_two_threads(rows, "tasks", "case"),
+        on_two_threads(middle(rows, "tasks", "case", "two_s", "one_s"), "case"),
         everyday_on_two(rows),
-        on_two_threads(rows, "threads", "workload"),
+        on_two_threads(least(rows, "threads", "workload"), "workload"),
     )
 
 
