@@ -139,8 +139,12 @@ fn blocked_and_threaded_convolutions_match_the_defining_sum() {
 /// Equal terms make rounding errors add up: summed in order, these would be wrong by thousands of ULP.
 #[test]
 fn the_error_of_a_single_precision_sum_does_not_grow_with_its_length() {
-    for sizes in [[1, 500, 500, 1, 2, 2, 1, 1], [50, 60, 60, 1, 1, 1, 8, 1], [1, 300, 301, 1, 300, 300, 2, 1]]
-    {
+    for sizes in [[1, 500, 500, 1, 2, 2, 1, 1], [50, 60, 60, 1, 1, 1, 8, 1]] {
         check(sizes, [0, 0], 16.0, |count, _| vec![0.1; count]);
     }
+}
+
+#[test]
+fn nor_does_it_grow_with_a_filter_as_large_as_the_image() {
+    check([1, 300, 301, 1, 300, 300, 2, 1], [0, 0], 16.0, |count, _| vec![0.1; count]);
 }
