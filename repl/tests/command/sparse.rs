@@ -1,8 +1,6 @@
 //! Triplets as operands.
 
-use std::process::Command;
-
-use crate::harness::{BINARY, gives, refuses};
+use crate::harness::{gives, refuses};
 
 #[test]
 fn triplets_multiply_and_solve() {
@@ -27,6 +25,10 @@ fn bad_triplets_are_refused() {
 #[cfg(unix)]
 #[test]
 fn a_solve_runs_from_the_disk_cache() {
+    use std::process::Command;
+
+    use crate::harness::BINARY;
+
     let folder = tempfile::tempdir().unwrap();
     let cache = folder.path().join("cache");
     let files = || {
