@@ -277,6 +277,8 @@ def parse() -> argparse.Namespace:
         parser.error(f"unknown name: {', '.join(sorted(unknown))}")
     if (options.report or options.more) and not RESULTS.exists():
         parser.error("there are no saved results")
+    if options.more and options.parts:
+        parser.error("--more takes its parts from the last saved run")
     if options.more:
         options.parts, options.save = load(RESULTS)[0]["parts"], True
     short = options.rounds < 3 and not options.more

@@ -20,7 +20,6 @@ use suite::timing::sample;
 use suite::{WORKLOADS, Workload};
 
 const SECONDS: f64 = 0.03;
-const ALIGNMENT: usize = 64;
 const LOOP_SECONDS: f64 = 1e-5;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -48,7 +47,8 @@ fn measure(workload: &Workload) -> Result<Value> {
     Export::new("kernel", &kernel).write(&folder)?;
     let header = fs::read_to_string(folder.path().join("kernel.h"))?;
     let (wanted, mut scratch) = (kernel.call(&inputs)?, kernel.scratch()?);
-    let scratch_bytes = defined(&header, "SCRATCH_BYTES")?;
+    let (scratch_bytes, alignment) =
+        (defined(&header, "SCRATCH_BYTES")?, defined(&header, "SCRATCH_ALIGNMENT")?);
 
     let mut outputs = wanted.clone();
     let object = fs::read(folder.path().join("kernel.o"))?;
@@ -61,8 +61,8 @@ fn measure(workload: &Workload) -> Result<Value> {
     // Both sides write the same outputs.
     let mut used = Vec::new();
     let [exported_s, jit_s] = pairs::median_turn(|| -> Result<_> {
-        let (mut scratch, mut memory) = (kernel.scratch()?, vec![0u8; scratch_bytes + ALIGNMENT]);
-        let aligned = memory.as_mut_ptr().map_addr(|address| address.next_multiple_of(ALIGNMENT));
+        let (mut scratch, mut memory) = (kernel.scratch()?, vec![0u8; scratch_bytes + alignment]);
+        let aligned = memory.as_mut_ptr().map_addr(|address| address.next_multiple_of(alignment));
         let mut outputs = Vec::from_iter(wanted.iter().map(Array::zeros_like));
         let mut addresses = Vec::new();
         inputs.lend(&mut |view| addresses.push(Raw::of(view).address));
