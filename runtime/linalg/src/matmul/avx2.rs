@@ -41,6 +41,11 @@ macro_rules! instructions {
             unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
         }
         #[inline(always)]
+        fn prefetch_far(address: *const u8) {
+            // SAFETY: as above.
+            unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
+        }
+        #[inline(always)]
         unsafe fn splat(x: $real) -> Self {
             // SAFETY: the caller's promise.
             Self(unsafe { $splat(x) })

@@ -16,6 +16,7 @@ pub(crate) struct Double(__m512d);
 impl Simd for Single {
     type Half = avx2::Single;
     const REGISTERS: usize = 32;
+    const PANEL: usize = 4;
 
     avx2::instructions!(
         f32,
@@ -65,6 +66,7 @@ impl Simd for Single {
 impl Simd for Double {
     type Half = avx2::Double;
     const REGISTERS: usize = 32;
+    const PANEL: usize = 4;
 
     avx2::instructions!(
         f64,

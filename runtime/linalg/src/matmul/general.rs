@@ -1,16 +1,15 @@
 //! Matrix-matrix products in register tiles.
 //!
-//! A tile is a few rows of `c` by one panel of up to four vectors. It broadcasts elements of `a`, so `a` may
-//! have any strides, and it loads vectors from `b`, which is packed first if its rows are not contiguous or would
-//! evict each other. Strips of rows stay in the first cache while a block of `b` streams from the second. Each
+//! A tile broadcasts elements of `a`, so `a` may
+//! have any strides, and it loads vectors from `b`, which is packed first if its rows are not contiguous, would
+//! evict each other or straddle cache lines. Strips of rows stay in the first cache while a block of `b` streams from the second. Each
 //! element is a chain of multiply-adds in the order of `k`, whichever tile it falls in.
 
-// Loops over registers are indexed, so that they unroll with no closure left outside `Simd::enabled`.
-#![allow(clippy::needless_range_loop)]
-
-use super::matrix::{Matrix, Mode, Problem};
+use super::matrix::{Matrix, Problem};
 use super::pack;
 use super::simd::Simd;
+use super::tile::{Ahead, fetching_tiles, tiles};
+use super::upcoming::{LINE, Upcoming};
 
 /// The rows that cross all panels together: a whole number of tiles of each height.
 const STRIP: usize = 12;
@@ -20,6 +19,12 @@ const PACKED_ROWS: usize = 4 * STRIP;
 const BLOCK_BYTES: usize = 256 << 10;
 /// From this many multiply-adds, a product may allocate its thread's buffer.
 const LARGE: usize = 1 << 22;
+
+/// Whether a vector is a whole cache line. Then each load that is not aligned takes two, and arithmetic is so quick that
+/// a large product would spend a fifth of its time waiting for memory.
+const fn is_line<V>() -> bool {
+    size_of::<V>() == LINE
+}
 
 /// An estimate in cycles, to choose between a product and its transpose.
 pub(super) fn cost<T>(p: &Problem<T>, lanes: usize) -> f64 {
@@ -49,20 +54,24 @@ pub(super) fn depth<V: Simd>(p: &Problem<V::Real>, long: bool) -> usize {
         4 if !long && !by_columns => 288,
         _ => 128,
     };
-    p.k.div_ceil(p.k.div_ceil(most.min(pack::STACK_BYTES / (3 * size_of::<V>()))))
+    p.k.div_ceil(p.k.div_ceil(most.min(pack::STACK_BYTES / (V::PANEL.max(3) * size_of::<V>()))))
 }
 
-/// Computes `p`, adding `depth` terms in registers at a time. `depth` vectors of three fit the smaller buffer.
+/// Computes `p`, adding `depth` terms in registers at a time. That many rows of any panel fit the smaller buffer.
 pub(super) unsafe fn multiply<V: Simd>(p: Problem<V::Real>, depth: usize) {
     let (size, depth) = (size_of::<V::Real>(), depth.min(p.k));
     let scattered = |stride: isize| stride.unsigned_abs().saturating_mul(depth * size) > pack::STACK_BYTES;
-    let pack_b = p.b.column != 1 || p.n < V::LANES || (p.m > 3 * STRIP && scattered(p.b.row));
+    let straddles = is_line::<V>() && !(p.b.first.addr() | p.b.at(1, 0).addr()).is_multiple_of(LINE);
+    let pack_b = p.b.column != 1
+        || p.n < V::LANES
+        || (p.m > 3 * STRIP && scattered(p.b.row))
+        || (p.m > 2 * STRIP && straddles);
     if !pack_b {
         let streamed = p.k > depth && p.m.max(p.n).saturating_mul(p.k) > 2 * BLOCK_BYTES / size;
         // SAFETY: the caller's promises, and the rows of `b` hold at least a vector each.
         return (0..p.k)
             .step_by(depth)
-            .for_each(|l| unsafe { strips::<V>(p.terms(l, depth), false, streamed) });
+            .for_each(|l| unsafe { strips::<V>(p.terms(l, depth), false, streamed, None) });
     }
     let large = p.m.saturating_mul(p.n).saturating_mul(p.k) >= LARGE;
     pack::with_buffer(large, &|buffer, bytes| {
@@ -73,18 +82,18 @@ pub(super) unsafe fn multiply<V: Simd>(p: Problem<V::Real>, depth: usize) {
             && p.a.row == 1
             && scattered(p.a.column)
             && p.n >= 8 * V::LANES;
-        for j in (0..p.n).step_by(columns) {
-            for l in (0..p.k).step_by(depth) {
-                let block = p.block(0, p.m, j, columns).terms(l, depth);
-                // SAFETY: the caller's promises. The block of `b` takes at most `BLOCK_BYTES` of the buffer,
-                // and `a` is packed after that only if there is room.
-                unsafe {
-                    let block = with_packed_b::<V>(block, buffer.cast());
-                    if pack_a {
-                        strips_of_packed_a::<V>(block, buffer.add(BLOCK_BYTES).cast());
-                    } else {
-                        strips::<V>(block, true, false);
-                    }
+        let blocks_of = |j| (0..p.k).step_by(depth).map(move |l| p.block(0, p.m, j, columns).terms(l, depth));
+        let mut blocks = (0..p.n).step_by(columns).flat_map(blocks_of).peekable();
+        while let Some(block) = blocks.next() {
+            // SAFETY: the caller's promises. The block of `b` takes at most `BLOCK_BYTES` of the buffer,
+            // and `a` is packed after that only if there is room.
+            unsafe {
+                let block = with_packed_b::<V>(block, buffer.cast());
+                let room = pack_a.then(|| buffer.add(BLOCK_BYTES).cast());
+                if large {
+                    large_block::<V>(block, room, blocks.peek())
+                } else {
+                    strips::<V>(block, true, false, None)
                 }
             }
         }
@@ -123,31 +132,40 @@ unsafe fn with_packed_b<V: Simd>(p: Problem<V::Real>, buffer: *mut V::Real) -> P
     Problem { b: Matrix { first: buffer, ..p.b }, ..p }
 }
 
-unsafe fn strips_of_packed_a<V: Simd>(p: Problem<V::Real>, buffer: *mut V::Real) {
-    let packed = Matrix { first: buffer, row: PACKED_ROWS as isize, column: 1 };
-    for i in (0..p.m).step_by(PACKED_ROWS) {
-        let rows = p.block(i, PACKED_ROWS, 0, p.n);
-        // SAFETY: the caller promises room for `k` columns of `PACKED_ROWS`, and that `b` is packed.
+/// Computes a block whose `b` is packed, and packs its `a` too if given `room` for `k` columns of [`PACKED_ROWS`].
+unsafe fn large_block<V: Simd>(
+    p: Problem<V::Real>,
+    room: Option<*mut V::Real>,
+    next: Option<&Problem<V::Real>>,
+) {
+    let steps = |rows: usize| rows * p.n.div_ceil(V::PANEL * V::LANES);
+    let next_b = next.map_or(Upcoming::NOTHING, |next| Upcoming::new(next.b, [next.k, next.n], steps(p.m)));
+    let mut upcoming = [Upcoming::NOTHING, next_b];
+    let height = if room.is_some() { PACKED_ROWS } else { 3 * STRIP };
+    for i in (0..p.m).step_by(height) {
+        let mut rows = p.block(i, height, 0, p.n);
+        let below = p.block(i + rows.m, height, 0, p.n);
+        upcoming[0] = Upcoming::new(below.a, [below.m, below.k], steps(rows.m));
+        // SAFETY: the caller's promises.
         unsafe {
-            pack::copy::<V>(rows.a.transposed(), packed, p.k, rows.m);
-            strips::<V>(Problem { a: packed.transposed(), ..rows }, true, false);
+            if let Some(first) = room {
+                let packed = Matrix { first, row: PACKED_ROWS as isize, column: 1 };
+                pack::copy::<V>(rows.a.transposed(), packed, p.k, rows.m);
+                rows.a = packed.transposed();
+            }
+            strips::<V>(rows, true, false, Some(&mut upcoming));
         }
     }
 }
 
-/// What a tile prefetches, because hardware does not foresee a walk down the columns of a large matrix.
-#[derive(Clone, Copy)]
-struct Ahead {
-    /// Whether to prefetch `b` and not `a`, this many terms on.
-    on_b: bool,
-    terms: usize,
-    /// How many rows on to prefetch `c`.
-    rows: usize,
-}
-
 /// Needs `b` to be `packed`, or else to have contiguous rows of at least a vector. `streamed` says that further
 /// terms follow, from beyond the second cache.
-unsafe fn strips<V: Simd>(p: Problem<V::Real>, packed: bool, streamed: bool) {
+unsafe fn strips<V: Simd>(
+    p: Problem<V::Real>,
+    packed: bool,
+    streamed: bool,
+    mut upcoming: Option<&mut [Upcoming; 2]>,
+) {
     // With short sums, a taller strip still fits the cache and spreads the cost of the calls.
     let height = if size_of::<V::Real>() * p.k <= 512 { 3 * STRIP } else { STRIP };
     let spans_cache = |stride: isize| stride.unsigned_abs() >= 64 / size_of::<V::Real>();
@@ -167,6 +185,12 @@ unsafe fn strips<V: Simd>(p: Problem<V::Real>, packed: bool, streamed: bool) {
                 // vectors would need all of 16 registers, and the compiler then spills.)
                 unsafe {
                     match (vectors, rest.m) {
+                        (4, 6..)
+                            if const { is_line::<V>() }
+                                && let Some(upcoming) = &mut upcoming =>
+                        {
+                            fetching_tiles::<V, 6, 4>(&mut rest, upcoming)
+                        }
                         (4, 6..) if const { V::PANEL == 4 } => tiles::<V, 6, 4>(&mut rest, ahead),
                         (4, 4..) if const { V::PANEL == 4 } => tiles::<V, 4, 4>(&mut rest, ahead),
                         (4, 2..) if const { V::PANEL == 4 } => tiles::<V, 2, 4>(&mut rest, ahead),
@@ -186,113 +210,6 @@ unsafe fn strips<V: Simd>(p: Problem<V::Real>, packed: bool, streamed: bool) {
                     }
                 }
             }
-        }
-    }
-}
-
-/// Computes as many tiles of one panel as fit, and removes their rows from `rest`. The last vector ends at the
-/// panel's last column; where it overlaps its neighbour, both compute the same bits.
-unsafe fn tiles<V: Simd, const ROWS: usize, const WIDTH: usize>(rest: &mut Problem<V::Real>, ahead: Ahead) {
-    // SAFETY: the caller promises a valid problem, in which `b` has contiguous rows of at least one vector.
-    unsafe {
-        V::enabled(
-            #[inline(always)]
-            move || {
-                let mut starts = [rest.n.saturating_sub(V::LANES); WIDTH];
-                for v in 0..WIDTH - 1 {
-                    starts[v] = v * V::LANES;
-                }
-                while rest.m >= ROWS {
-                    for r in 0..ROWS {
-                        V::prefetch(rest.c.at(r + ahead.rows, 0).wrapping_add(WIDTH * V::LANES - 1));
-                    }
-                    let hint = if ahead.on_b { rest.b } else { rest.a.transposed() }.from(ahead.terms, 0);
-                    let sums = if ahead.terms > 0 {
-                        tile::<V, ROWS, WIDTH>(rest, starts, Some(hint))
-                    } else {
-                        tile::<V, ROWS, WIDTH>(rest, starts, None)
-                    };
-                    store(sums, rest, starts);
-                    (rest.m, rest.a.first, rest.c.first) =
-                        (rest.m - ROWS, rest.a.at(ROWS, 0), rest.c.at(ROWS, 0));
-                }
-            },
-        )
-    }
-}
-
-#[inline(always)]
-unsafe fn tile<V: Simd, const ROWS: usize, const WIDTH: usize>(
-    p: &Problem<V::Real>,
-    starts: [usize; WIDTH],
-    hint: Option<Matrix<V::Real>>,
-) -> [[V; WIDTH]; ROWS] {
-    let (mut a, mut b) = (p.a, p.b);
-    // SAFETY: the caller promises `ROWS` rows of `a` and `c`, and a vector at each start in each row of `b`.
-    unsafe {
-        let mut sums = [[V::zero(); WIDTH]; ROWS];
-        if p.mode == Mode::Subtract {
-            for r in 0..ROWS {
-                for v in 0..WIDTH {
-                    let from = p.c.at(r, 0).add(starts[v]);
-                    sums[r][v] = if WIDTH == 1 { V::load_first(from, p.n) } else { V::load(from) }.negated();
-                }
-            }
-        }
-        for l in 0..p.k {
-            if let Some(hint) = hint {
-                V::prefetch(hint.at(l, 0));
-            }
-            let mut row = [V::zero(); WIDTH];
-            for v in 0..WIDTH {
-                row[v] = V::load(b.first.add(starts[v]));
-            }
-            for r in 0..ROWS {
-                let x = V::splat(a.at(r, 0).read());
-                for v in 0..WIDTH {
-                    sums[r][v] = sums[r][v].add_product(x, row[v]);
-                }
-            }
-            (a, b) = (a.from(0, 1), b.from(1, 0));
-        }
-        sums
-    }
-}
-
-#[inline(always)]
-unsafe fn store<V: Simd, const ROWS: usize, const WIDTH: usize>(
-    mut sums: [[V; WIDTH]; ROWS],
-    p: &Problem<V::Real>,
-    starts: [usize; WIDTH],
-) {
-    // SAFETY: the caller promises `ROWS` rows of `n` columns in `c`. A row of `spill` has room for `n`.
-    unsafe {
-        let mut spill = std::mem::MaybeUninit::<[[V; WIDTH]; ROWS]>::uninit();
-        let spill = Matrix { first: spill.as_mut_ptr().cast(), row: (WIDTH * V::LANES) as isize, column: 1 };
-        let direct = p.c.column == 1 && p.n >= V::LANES;
-        if direct && p.adds() {
-            // Every load comes before the stores, because vectors may overlap.
-            for r in 0..ROWS {
-                for v in 0..WIDTH {
-                    sums[r][v] = V::load(p.c.at(r, 0).add(starts[v])).add(sums[r][v]);
-                }
-            }
-        }
-        if p.mode == Mode::Subtract {
-            for r in 0..ROWS {
-                for v in 0..WIDTH {
-                    sums[r][v] = sums[r][v].negated();
-                }
-            }
-        }
-        let to = if direct { p.c } else { spill };
-        for r in 0..ROWS {
-            for v in 0..WIDTH {
-                sums[r][v].store(to.at(r, 0).add(starts[v]));
-            }
-        }
-        if !direct {
-            { p.c }.scatter(ROWS, p.n, p.adds(), spill.first, WIDTH * V::LANES);
         }
     }
 }

@@ -7,7 +7,7 @@ use gradlift_math::Isa;
 
 use super::matrix::{Matrix, Mode, Problem};
 use super::simd::Simd;
-use super::{LONGEST_SINGLE_SUM, Method, Product, WORK_PER_THREAD, general, multiply, plan, run};
+use super::{LONGEST_SINGLE_SUM, Method, Product, WORK_PER_THREAD, multiply, plan, run};
 use crate::isa::with_vectors;
 use crate::real::Real;
 
@@ -82,13 +82,11 @@ unsafe extern "C" fn small<V: Simd, const TRANSPOSED: bool, const METHOD: usize>
     let p = if TRANSPOSED { call.problem().transposed() } else { call.problem() };
     let method = [Method::Dots, Method::LongDots, Method::WeightedRows, Method::Tiles][METHOD];
     // SAFETY: the caller's promises, by which `plan` has checked the method's conditions.
-    unsafe { if method.fills::<V>(&p) { alone::<V>(method, p) } else { alone::<V::Half>(method, p) } }
-}
-
-/// Computes a product that is too small for threads, or for a widened sum.
-#[inline(always)]
-unsafe fn alone<V: Simd>(method: Method, p: Problem<V::Real>) {
-    let depth = if method == Method::Tiles { general::depth::<V>(&p, false) } else { p.k };
-    // SAFETY: the caller's promises.
-    unsafe { run::<V>(method, depth, p) }
+    unsafe {
+        if method.fills::<V>(&p) {
+            run::<V>(method, method.depth::<V>(&p), p)
+        } else {
+            run::<V::Half>(method, method.depth::<V::Half>(&p), p)
+        }
+    }
 }

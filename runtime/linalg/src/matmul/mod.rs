@@ -18,6 +18,8 @@ pub(crate) mod pack;
 mod simd;
 #[cfg(test)]
 mod tests;
+mod tile;
+mod upcoming;
 mod vector;
 
 use std::mem::MaybeUninit;
@@ -95,6 +97,12 @@ impl Method {
             Method::WeightedRows | Method::Tiles => fills::<V>(p.n),
         }
     }
+
+    /// How many terms a tile adds at a time. The other methods choose for themselves.
+    #[inline(always)]
+    fn depth<V: Simd>(self, p: &Problem<V::Real>) -> usize {
+        if self == Method::Tiles { general::depth::<V>(p, p.k > LONGEST_SINGLE_SUM) } else { p.k }
+    }
 }
 
 /// Picks the method, and whether to compute the product's transpose.
@@ -138,7 +146,7 @@ pub(crate) unsafe fn multiply<V: Simd>(whole: Problem<V::Real>, threads: usize) 
 /// Divides a product among threads. What decides the order of a sum is decided here, for the whole.
 unsafe fn in_blocks<V: Simd>(method: Method, p: Problem<V::Real>, threads: usize) {
     let Problem { m, n, k, .. } = p;
-    let depth = if method == Method::Tiles { general::depth::<V>(&p, k > LONGEST_SINGLE_SUM) } else { k };
+    let depth = method.depth::<V>(&p);
     // A matrix-vector product waits for memory, so each multiply-add takes about four times as long.
     let work = m.saturating_mul(n).saturating_mul(k)
         / if m == 1 || n == 1 { V::LANES.div_ceil(4) } else { V::LANES };

@@ -20,7 +20,7 @@ pub(crate) trait Simd: Copy {
     const LANES: usize;
     /// The number of registers.
     const REGISTERS: usize = 16;
-    /// The vectors across a whole panel of a product: 2, or 4 where they are short and many.
+    /// The vectors across a whole panel of a product: 2, or 4 with 32 registers.
     const PANEL: usize = 2;
     /// Whether [`Simd::add_product`] rounds once.
     const FUSED: bool;
@@ -47,6 +47,10 @@ pub(crate) trait Simd: Copy {
     /// A hint that the address, which need not be valid, will be read.
     #[inline(always)]
     fn prefetch(_address: *const Self::Real) {}
+
+    /// The same for a read that is too far off for the first-level cache.
+    #[inline(always)]
+    fn prefetch_far(_address: *const u8) {}
 
     #[inline(always)]
     unsafe fn zero() -> Self {
