@@ -166,8 +166,8 @@ impl<R: Register> Block<Twice<R>> for Whole {
     }
 }
 
-/// One vector from `start`, with the element at `last` repeated to fill it. Unlike masked moves, moves of single elements
-/// are forwarded from and to the scalar code around a short call.
+/// At most one vector: half a vector from `start`, and half a vector that ends at `last`, with elements repeated to fill them.
+/// Unlike masked moves, these are forwarded from and to the scalar code around a short call.
 #[derive(Clone, Copy)]
 struct Partial {
     start: usize,
@@ -177,11 +177,12 @@ struct Partial {
 impl<R: Register> Block<R> for Partial {
     #[inline(always)]
     unsafe fn load(self, array: *const R::Float) -> R {
-        let mut value = MaybeUninit::<R>::uninit();
+        let (mut value, last) = (MaybeUninit::<R>::uninit(), (self.last - self.start).min(R::WIDTH - 1));
         // SAFETY: the caller's block lies within the array, and every lane is written.
         unsafe {
             for i in 0..R::WIDTH {
-                value.as_mut_ptr().cast::<R::Float>().add(i).write(*array.add(self.last.min(self.start + i)));
+                let from = if i < R::WIDTH / 2 { last.min(i) } else { last.saturating_sub(R::WIDTH - 1 - i) };
+                value.as_mut_ptr().cast::<R::Float>().add(i).write(*array.add(self.start + from));
             }
             value.assume_init()
         }
@@ -189,11 +190,18 @@ impl<R: Register> Block<R> for Partial {
 
     #[inline(always)]
     unsafe fn store(self, array: *mut R::Float, value: R) {
-        for i in 0..R::WIDTH {
-            // SAFETY: the caller's block lies within the array, and `i` is a lane.
-            unsafe {
-                array.add(self.last.min(self.start + i)).write(*(&raw const value).cast::<R::Float>().add(i))
-            };
+        let (half, last) = (R::WIDTH / 2, (self.last - self.start).min(R::WIDTH - 1));
+        // SAFETY: the caller's block lies within the array, and a register is an array of its lanes.
+        unsafe {
+            let (lanes, to) = ((&raw const value).cast::<R::Float>(), array.add(self.start));
+            if last + 1 >= half {
+                to.copy_from_nonoverlapping(lanes, half);
+                to.add(last + 1 - half).copy_from_nonoverlapping(lanes.add(half), half);
+            } else {
+                for i in 0..half - 1 {
+                    to.add(last.min(i)).write(*lanes.add(i));
+                }
+            }
         }
     }
 }

@@ -65,7 +65,7 @@ pub(super) unsafe fn multiply<V: Simd>(p: Problem<V::Real>, depth: usize) {
     let pack_b = p.b.column != 1
         || p.n < V::LANES
         || (p.m > 3 * STRIP && scattered(p.b.row))
-        || (p.m > 2 * STRIP && straddles);
+        || (p.m > 2 * STRIP && p.n >= V::PANEL * V::LANES && straddles);
     if !pack_b {
         let streamed = p.k > depth && p.m.max(p.n).saturating_mul(p.k) > 2 * BLOCK_BYTES / size;
         // SAFETY: the caller's promises, and the rows of `b` hold at least a vector each.
@@ -199,10 +199,12 @@ unsafe fn strips<V: Simd>(
                         (3, 3 | 5..) => tiles::<V, 3, 3>(&mut rest, ahead),
                         (3, 2..) => tiles::<V, 2, 3>(&mut rest, ahead),
                         (3, _) => tiles::<V, 1, 3>(&mut rest, ahead),
+                        (2, 12..) if const { is_line::<V>() } => tiles::<V, 12, 2>(&mut rest, ahead),
                         (2, 4 | 5) => tiles::<V, 4, 2>(&mut rest, ahead),
                         (2, 6..) => tiles::<V, 6, 2>(&mut rest, ahead),
                         (2, 2..) => tiles::<V, 2, 2>(&mut rest, ahead),
                         (2, _) => tiles::<V, 1, 2>(&mut rest, ahead),
+                        (_, 12..) if const { is_line::<V>() } => tiles::<V, 12, 1>(&mut rest, ahead),
                         (_, 6..) => tiles::<V, 6, 1>(&mut rest, ahead),
                         (_, 4..) => tiles::<V, 4, 1>(&mut rest, ahead),
                         (_, 2..) => tiles::<V, 2, 1>(&mut rest, ahead),

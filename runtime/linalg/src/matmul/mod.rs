@@ -94,7 +94,9 @@ impl Method {
         match self {
             // Each sum ends with a fold.
             Method::Dots | Method::LongDots => p.k >= vector::SUMS * V::LANES,
-            Method::WeightedRows | Method::Tiles => fills::<V>(p.n),
+            // It is all loads, and whole vectors that straddle cache lines take longer than their halves.
+            Method::WeightedRows => fills::<V>(p.n) && p.b.row.unsigned_abs().is_multiple_of(V::LANES),
+            Method::Tiles => fills::<V>(p.n),
         }
     }
 
