@@ -93,7 +93,7 @@ impl Target {
 
     /// The same instructions on vectors of half the width, if it has them.
     pub(crate) fn halved(self) -> Option<Target> {
-        (self.vector_bytes > Target::MIDDLE_BYTES).then(|| self.with_vector_bytes(self.vector_bytes / 2))
+        self.is_widest().then(|| self.with_vector_bytes(self.vector_bytes / 2))
     }
 
     /// The number of vector registers.
@@ -108,6 +108,11 @@ impl Target {
 
     pub(crate) fn is_narrow(self) -> bool {
         self.vector_bytes <= Target::NARROW_BYTES
+    }
+
+    /// Whether a vector has 512 bits.
+    pub(crate) fn is_widest(self) -> bool {
+        self.vector_bytes > Target::MIDDLE_BYTES
     }
 
     /// How many rows of a `vmap` go through loops and branches together: enough vectors to hide each other's waits.

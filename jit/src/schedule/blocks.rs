@@ -15,6 +15,10 @@ use crate::loops::{
 pub const BLOCK_POINTS: usize = 128;
 /// The fewest rows per block for a matrix product, which works on several rows at once.
 pub const PRODUCT_ROWS: usize = 64;
+/// An array of more bytes than this comes from beyond the second-level cache.
+const STREAM_BYTES: usize = 2 << 20;
+/// About how far the hardware prefetches such a stream, in bytes.
+const PREFETCHED_BYTES: usize = 1 << 10;
 /// The estimated cycles of a chunk, and the fewest chunks that repay waking a thread.
 const CHUNK_CYCLES: usize = 100_000;
 const LEAST_CHUNKS: usize = 6;
@@ -113,6 +117,13 @@ pub fn block_rows(
     let widest = members.iter().map(|step| points(step.domain()) / extent).max().unwrap_or(1);
     let products =
         members.iter().any(|step| matches!(step, Step::Product(product) if product.extents.len() == 3));
+    let has_math = members.iter().any(|step| matches!(step, Step::Map(_)));
+    let fitting = match prefetched_rows(program, buffers) {
+        Some(rows) if has_math && !products && program.target.is_widest() => {
+            fitting.min(rows.max(BLOCK_POINTS))
+        }
+        _ => fitting,
+    };
     // A block of very wide rows is kept short, so that there are enough blocks to share among threads.
     let rows = fitting.min((CHUNK_CYCLES / 4).div_ceil(widest)).max(BLOCK_POINTS.div_ceil(widest));
     match rows.max(if products { PRODUCT_ROWS } else { 1 }) {
@@ -121,6 +132,17 @@ pub fn block_rows(
         rows if rows >= 16 => rows / 16 * 16,
         rows => 1 << rows.ilog2(),
     }
+}
+
+/// The rows of each streamed input and output that arrive by themselves while the block before is computed. The step
+/// that first touches a longer block waits for the rest of it, and math at 512 bits is too quick to hide that.
+fn prefetched_rows(program: &Program, buffers: &BTreeMap<Buf, Rows>) -> Option<usize> {
+    let row_bytes = buffers.iter().filter_map(|(&buf, rows)| {
+        let buffer = program.buffer(buf);
+        let streams = buffer.home != Home::Scratch && buffer.len > STREAM_BYTES / buffer.elem.size();
+        (streams && rows.touched > 0).then(|| rows.touched.saturating_mul(buffer.elem.size()))
+    });
+    row_bytes.max().map(|bytes| PREFETCHED_BYTES / bytes)
 }
 
 /// The rows of each chunk, if the blocks are independent but for `accumulated` elements, and worth sharing.

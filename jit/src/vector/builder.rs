@@ -26,6 +26,8 @@ pub struct Builder {
     tables: HashMap<Vec<u64>, u32>,
     /// Where masks have registers, the mask of each result of [`Op::Bits`].
     masks: HashMap<Value, Value>,
+    /// The factors of each product with a constant zero.
+    zero_products: HashMap<Value, [Value; 2]>,
 }
 
 impl Builder {
@@ -38,6 +40,7 @@ impl Builder {
             arguments: HashMap::new(),
             tables: HashMap::new(),
             masks: HashMap::new(),
+            zero_products: HashMap::new(),
         }
     }
 
@@ -65,6 +68,11 @@ impl Builder {
     /// The bits of a word, or of each lane, if they are known.
     pub fn known_bits(&self, value: Value) -> Option<u64> {
         if let Some(Op::Constant(bits)) = self.facts[value.index()].1 { Some(bits) } else { None }
+    }
+
+    /// The factors of a product, if one is a constant zero of either sign.
+    pub fn zero_product(&self, value: Value) -> Option<[Value; 2]> {
+        self.zero_products.get(&value).copied()
     }
 
     fn value(&mut self, ty: Type, level: Level, op: Option<Op>) -> Value {
@@ -120,6 +128,11 @@ impl Builder {
         let value = self.pure(Inst::new(op, args), ty);
         if op == Op::Bits && self.has_masks() {
             self.masks.insert(value, args[0]);
+        }
+        let is_zero =
+            |&x: &Value| self.known_bits(x).is_some_and(|bits| bits << (65 - 8 * ty.width().bytes()) == 0);
+        if op == Op::Mul && args.iter().any(is_zero) {
+            self.zero_products.insert(value, [args[0], args[1]]);
         }
         value
     }

@@ -140,6 +140,16 @@ impl Computer<'_> {
             // Doubling by addition gives the same bits, and leaves the multipliers, which are the busier units, free.
             Binary::Mul if self.b.known_bits(b) == two => return self.b.op(Op::Add, &[a, a]),
             Binary::Mul if self.b.known_bits(a) == two => return self.b.op(Op::Add, &[b, b]),
+            // A product with zero must stay, for the sake of NaN and infinity. But it is exact, so fusing it changes no bit.
+            Binary::Add | Binary::Sub
+                if self.fma
+                    && let Some([x, y]) = self.b.zero_product(b) =>
+            {
+                return self.b.op(if op == Binary::Add { Op::MulAdd } else { Op::NegMulAdd }, &[x, y, a]);
+            }
+            Binary::Add if self.fma && self.b.zero_product(a).is_some() => {
+                return self.float_binary(op, elem, b, a);
+            }
             Binary::Add => Op::Add,
             Binary::Sub => Op::Sub,
             Binary::Mul => Op::Mul,

@@ -1,17 +1,19 @@
 //! Chooses the loops of a nest by an estimate of the instructions that each choice takes.
 
-use gradlift_trace::graph::Elem;
+use gradlift_trace::graph::{Binary, Elem};
 
 use super::Context;
 use super::pattern::{Accesses, Axis, Interleaved, Pattern, survey};
 use crate::Target;
-use crate::loops::{Expr, Mode, Nest};
+use crate::loops::{Calc, Expr, Mode, Nest};
 use crate::vector::Width;
 
 /// The longest axis that is unrolled inside the vector loop.
 const SHORT_AXIS: usize = 16;
 /// The most copies of a body that one step interleaves, so that one fills the waits of another.
 const MOST_COPIES: usize = 4;
+/// The same for a body that divides 512 bits. Its copies queue for the divider, and what waits for them fills the scheduler.
+const MOST_DIVIDING_COPIES: usize = 2;
 /// The most instructions of a body whose steps the processor overlaps by itself.
 const OVERLAPPED: usize = 40;
 /// About how many vector instructions it can start in a cycle.
@@ -249,8 +251,11 @@ impl Planner<'_> {
         let room = (self.target.registers() - 2).saturating_sub(accumulators) / self.pressure(vector);
         // A long chain needs copies to fill its waits, even if they spill.
         let chains = if self.work > OVERLAPPED { PER_CYCLE * self.latency() / work } else { 1 };
+        let divides = |(expr, _): &(Expr, Elem)| matches!(expr, Expr::Calc(Calc::Binary(Binary::Div), _));
+        let queues = self.target.is_widest() && self.nest.exprs.iter().any(divides);
+        let limit = if queues { MOST_DIVIDING_COPIES } else { MOST_COPIES };
         let most =
-            room.max(chains).min(self.target.unrolled_instructions / work).min(vectors).clamp(1, MOST_COPIES);
+            room.max(chains).min(self.target.unrolled_instructions / work).min(vectors).clamp(1, limit);
         let mut copies = 1 << most.ilog2();
         let Some(count) = vector.count.fixed() else {
             while copies > 1 && !vector.count.most().is_multiple_of(copies * lanes) {

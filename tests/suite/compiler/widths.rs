@@ -84,3 +84,35 @@ fn a_loop_under_vmap_takes_a_tile_of_rows_at_each_step() -> Result<()> {
     assert!(inside.contains(&format!("nest [{}]", 8 * lanes())), "{text}");
     Ok(())
 }
+
+#[test]
+fn math_on_a_stream_takes_short_blocks_at_512_bits() -> Result<()> {
+    let f = jit(value_and_grad(|x: Tensor| (x * x.sin()).exp().sum()));
+    let block = |len: usize| -> Result<usize> {
+        let text = f.compile(vec![0.0; len])?.loops()?;
+        let (_, rest) = text.split_once("in blocks of ").expect("there is a band");
+        Ok(rest.split([',', '\n']).next().and_then(|rows| rows.parse().ok()).expect("a number"))
+    };
+    assert_eq!(block(1 << 20)? < block(1 << 14)?, lanes() == 8);
+    Ok(())
+}
+
+#[test]
+fn products_with_zero_are_fused_and_give_the_bits_of_plain_rust() -> Result<()> {
+    let special = [0.0, -0.0, 1.5, -1.5, 5e-324, f64::MAX, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
+    let pairs = special.iter().flat_map(|&x| special.map(|y| (x, y)));
+    let (x, y): (Vec<f64>, Vec<f64>) = pairs.cycle().take(N).unzip();
+    let bits = |x: f64| if x.is_nan() { u64::MAX } else { x.to_bits() };
+    for zero in [0.0, -0.0] {
+        let f =
+            jit(move |x: Tensor, y: Tensor| [y + x * zero, x * zero + y * zero, y - x * zero, x * zero - y]);
+        let kernel = f.compile((&x[..], &y[..]))?;
+        assert!(lanes() == 2 || kernel.vector_loops()?.contains("muladd"), "{}", kernel.vector_loops()?);
+        let results: Vec<Vec<f64>> = kernel.call((&x[..], &y[..]))?.iter().map(Array::to_vec).collect();
+        for (k, (x, y)) in x.iter().zip(&y).enumerate() {
+            let want = [y + x * zero, x * zero + y * zero, y - x * zero, x * zero - y];
+            assert_eq!([0, 1, 2, 3].map(|n| bits(results[n][k])), want.map(bits), "{x} and {y}");
+        }
+    }
+    Ok(())
+}

@@ -246,8 +246,8 @@ impl Emitter<'_> {
         let plain = usize::from(!never[0]);
         let (a, b) = (terms[plain], terms[1 - plain]);
         match (never[plain], never[1 - plain], always[1 - plain]) {
-            (true, true, _) => self.c.b.op(Op::Add, &[a, b]),
-            (true, _, true) => self.c.b.op(Op::Sub, &[a, b]),
+            (true, true, _) => self.c.binary(Binary::Add, Elem::F64, a, b),
+            (true, _, true) => self.c.binary(Binary::Sub, Elem::F64, a, b),
             (is_plain, ..) => {
                 let [of_a, of_b] = [plain, 1 - plain].map(&mut signs);
                 let a = if is_plain { a } else { self.c.b.op(Op::Mul, &[a, of_a]) };
