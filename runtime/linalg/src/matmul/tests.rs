@@ -126,6 +126,11 @@ fn blocked_packed_and_threaded_products_match_plain_loops() {
     }
 }
 
+#[test]
+fn many_short_rows_match_plain_loops_at_every_length() {
+    (1..=66).for_each(|k| check_both([32 + k % 11, 1, k], [2 * (k % 2), 0, k % 3], k % 5 < 2));
+}
+
 /// Equal terms make rounding errors add up: summed in order, these would be wrong by thousands of ULP.
 #[test]
 fn the_error_of_a_single_precision_sum_does_not_grow_with_its_length() {

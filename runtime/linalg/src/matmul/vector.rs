@@ -34,6 +34,28 @@ pub(super) unsafe fn deliver<V: Simd, const N: usize>(
 /// Needs `n == 1`, and `a` and `b` contiguous along `k`.
 pub(super) unsafe fn dots<V: Simd>(p: Problem<V::Real>) {
     let whole = p.m - p.m % SUMS;
+    let short: Option<unsafe fn(_)> = match p.k.div_ceil(V::LANES) {
+        // Few rows would not repay a second call for the last of them.
+        _ if whole < 4 * SUMS => None,
+        1 => Some(short_dots::<V, 1>),
+        2 => Some(short_dots::<V, 2>),
+        3 => Some(short_dots::<V, 3>),
+        4 => Some(short_dots::<V, 4>),
+        5 => Some(short_dots::<V, 5>),
+        6 => Some(short_dots::<V, 6>),
+        7 => Some(short_dots::<V, 7>),
+        8 => Some(short_dots::<V, 8>),
+        _ => None,
+    };
+    if let Some(short) = short {
+        // SAFETY: the caller's promises, for whole groups of rows and then for fewer than one.
+        return unsafe {
+            short(Problem { m: whole, ..p });
+            if whole < p.m {
+                dots::<V>(p.block(whole, SUMS, 0, 1));
+            }
+        };
+    }
     let depth = if size_of::<V::Real>() == 4 { 64 * V::LANES } else { p.k };
     // SAFETY: the caller's promises. Past the last row, that row is read again and the result dropped.
     unsafe {
@@ -51,6 +73,44 @@ pub(super) unsafe fn dots<V: Simd>(p: Problem<V::Real>) {
                 }
             },
         )
+    }
+}
+
+/// [`dots`], with the same bits, for whole groups of rows of `WIDTH` vectors. It keeps `b` in registers.
+unsafe fn short_dots<V: Simd, const WIDTH: usize>(p: Problem<V::Real>) {
+    // SAFETY: the caller's promises, and the last load of a row stops at its end.
+    unsafe {
+        V::enabled(
+            #[inline(always)]
+            move || {
+                let (x, lanes) = (row::<V, WIDTH>(p.b.first, p.k), V::Half::LANES);
+                for i in (0..p.m).step_by(lanes) {
+                    let mut halves = [V::Half::zero(); SUMS];
+                    for r in 0..lanes {
+                        let (a, mut sum) = (row::<V, WIDTH>(p.a.at(i + r, 0), p.k), V::zero());
+                        for v in 0..WIDTH {
+                            sum = sum.add_product(a[v], x[v]);
+                        }
+                        halves[r] = sum.folded();
+                    }
+                    deliver([V::Half::sums(&halves)], lanes, p.c.from(i, 0).transposed(), p.adds());
+                }
+            },
+        )
+    }
+}
+
+/// `count` neighbouring elements, which leave only the last vector partial.
+#[inline(always)]
+unsafe fn row<V: Simd, const WIDTH: usize>(first: *const V::Real, count: usize) -> [V; WIDTH] {
+    // SAFETY: the caller promises those elements.
+    unsafe {
+        let last = (WIDTH - 1) * V::LANES;
+        let mut vectors = [V::load_first(first.add(last), count - last); WIDTH];
+        for v in 0..WIDTH - 1 {
+            vectors[v] = V::load(first.add(v * V::LANES));
+        }
+        vectors
     }
 }
 
@@ -161,10 +221,9 @@ unsafe fn weighted_panels<V: Simd, const WIDTH: usize, const WAYS: usize>(p: Pro
         // SAFETY: row `l` exists, and the last load stops at its end.
         unsafe {
             let weight = V::splat(p.a.at(0, l).read());
+            let x = row::<V, WIDTH>(p.b.at(l, 0), p.n);
             for v in 0..WIDTH {
-                let from = p.b.at(l, 0).add(v * V::LANES);
-                let x = if v + 1 < WIDTH { V::load(from) } else { V::load_first(from, p.n - v * V::LANES) };
-                sums[v] = sums[v].add_product(weight, x);
+                sums[v] = sums[v].add_product(weight, x[v]);
             }
         }
     }
