@@ -1,9 +1,9 @@
 //! Matrix-matrix products in register tiles.
 //!
-//! A tile broadcasts elements of `a`, so `a` may
-//! have any strides, and it loads vectors from `b`, which is packed first if its rows are not contiguous, would
-//! evict each other or straddle cache lines. Strips of rows stay in the first cache while a block of `b` streams from the second. Each
-//! element is a chain of multiply-adds in the order of `k`, whichever tile it falls in.
+//! A tile broadcasts elements of `a`, so `a` may have any strides, and it loads vectors from `b`, which is packed first
+//! if its rows are not contiguous, would evict each other or straddle cache lines. Strips of rows stay in the first
+//! cache while a block of `b` streams from the second. Each element is a chain of multiply-adds in the order of `k`,
+//! whichever tile it falls in.
 
 use super::matrix::{Matrix, Problem};
 use super::pack;
