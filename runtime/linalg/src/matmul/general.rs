@@ -8,7 +8,7 @@
 use super::matrix::{Matrix, Problem};
 use super::pack;
 use super::simd::Simd;
-use super::tile::{Ahead, fetching_tiles, tiles};
+use super::tile::{Ahead, fetching_tiles, packing_tile, tiles};
 use super::upcoming::{LINE, Upcoming};
 
 /// The rows that cross all panels together: a whole number of tiles of each height.
@@ -88,7 +88,16 @@ pub(super) unsafe fn multiply<V: Simd>(p: Problem<V::Real>, depth: usize) {
             // SAFETY: the caller's promises. The block of `b` takes at most `BLOCK_BYTES` of the buffer,
             // and `a` is packed after that only if there is room.
             unsafe {
-                let block = with_packed_b::<V>(block, buffer.cast());
+                let block = if const { is_line::<V>() }
+                    && block.b.column == 1
+                    && block.m > STRIP
+                    && !pack_a
+                    && block.n > 3 * V::LANES
+                {
+                    after_packing_tiles::<V>(block, buffer.cast())
+                } else {
+                    with_packed_b::<V>(block, buffer.cast())
+                };
                 let room = pack_a.then(|| buffer.add(BLOCK_BYTES).cast());
                 if large {
                     large_block::<V>(block, room, blocks.peek())
@@ -132,6 +141,25 @@ unsafe fn with_packed_b<V: Simd>(p: Problem<V::Real>, buffer: *mut V::Real) -> P
     Problem { b: Matrix { first: buffer, ..p.b }, ..p }
 }
 
+/// [`with_packed_b`], for a `b` with contiguous rows. The first tiles do the copying as they go, so the problem that is
+/// left lacks their rows.
+unsafe fn after_packing_tiles<V: Simd>(p: Problem<V::Real>, buffer: *mut V::Real) -> Problem<V::Real> {
+    const ROWS: usize = STRIP / 2;
+    for (j, columns, vectors) in panels::<V>(p.n) {
+        let (first, to) = (p.block(0, ROWS, j, columns), packed_panel::<V>(buffer, p.k, j, vectors));
+        // SAFETY: the caller promises room as for `with_packed_b`, and more rows than a tile has.
+        unsafe {
+            if vectors == 4 {
+                packing_tile::<V, ROWS, 4>(&first, to);
+            } else {
+                pack::copy::<V>(first.b, to, p.k, columns);
+                strips::<V>(Problem { b: to, ..first }, false, false, None);
+            }
+        }
+    }
+    Problem { b: Matrix { first: buffer, ..p.b }, ..p.block(ROWS, p.m, 0, p.n) }
+}
+
 /// Computes a block whose `b` is packed, and packs its `a` too if given `room` for `k` columns of [`PACKED_ROWS`].
 unsafe fn large_block<V: Simd>(
     p: Problem<V::Real>,
@@ -141,10 +169,13 @@ unsafe fn large_block<V: Simd>(
     let steps = |rows: usize| rows * p.n.div_ceil(V::PANEL * V::LANES);
     let next_b = next.map_or(Upcoming::NOTHING, |next| Upcoming::new(next.b, [next.k, next.n], steps(p.m)));
     let mut upcoming = [Upcoming::NOTHING, next_b];
-    let height = if room.is_some() { PACKED_ROWS } else { 3 * STRIP };
+    let height = if room.is_some() { PACKED_ROWS } else { PACKED_ROWS };
     for i in (0..p.m).step_by(height) {
         let mut rows = p.block(i, height, 0, p.n);
-        let below = p.block(i + rows.m, height, 0, p.n);
+        let below = match next {
+            Some(next) if i + rows.m == p.m => next.block(0, height, 0, next.n),
+            _ => p.block(i + rows.m, height, 0, p.n),
+        };
         upcoming[0] = Upcoming::new(below.a, [below.m, below.k], steps(rows.m));
         // SAFETY: the caller's promises.
         unsafe {
@@ -167,7 +198,7 @@ unsafe fn strips<V: Simd>(
     mut upcoming: Option<&mut [Upcoming; 2]>,
 ) {
     // With short sums, a taller strip still fits the cache and spreads the cost of the calls.
-    let height = if size_of::<V::Real>() * p.k <= 512 { 3 * STRIP } else { STRIP };
+    let height = if size_of::<V::Real>() * p.k <= 512 { 4 * STRIP } else { STRIP };
     let spans_cache = |stride: isize| stride.unsigned_abs() >= 64 / size_of::<V::Real>();
     let ahead = Ahead {
         on_b: p.n > p.m,

@@ -36,9 +36,9 @@ pub(super) unsafe fn tiles<V: Simd, const ROWS: usize, const WIDTH: usize>(
                     let mut sums = shape.start::<V>(rest);
                     let hint = if ahead.on_b { rest.b } else { rest.a.transposed() }.from(ahead.terms, 0);
                     if ahead.terms > 0 {
-                        shape.add_terms(&mut sums, rest, Some(hint));
+                        shape.add_terms(&mut sums, rest, Beside::Prefetching(hint));
                     } else {
-                        shape.add_terms(&mut sums, rest, None);
+                        shape.add_terms(&mut sums, rest, Beside::Nothing);
                     }
                     store(sums, rest, shape.starts);
                     *rest = rest.block(ROWS, rest.m, 0, rest.n);
@@ -62,13 +62,14 @@ pub(super) unsafe fn fetching_tiles<V: Simd, const ROWS: usize, const WIDTH: usi
                 while rest.m >= ROWS {
                     let mut sums = shape.start::<V>(rest);
                     for r in 0..ROWS {
-                        for v in 0..WIDTH {
-                            V::prefetch(rest.c.at(r, 0).wrapping_add(v * V::LANES));
-                        }
-                        V::prefetch(rest.c.at(r, 0).wrapping_add(WIDTH * V::LANES - 1));
+                        shape.prefetch_row::<V>(rest, r);
                         upcoming[0].step::<V>();
                         upcoming[1].step::<V>();
-                        shape.add_terms(&mut sums, &rest.terms((r * part).min(rest.k), part), None);
+                        shape.add_terms(
+                            &mut sums,
+                            &rest.terms((r * part).min(rest.k), part),
+                            Beside::Nothing,
+                        );
                     }
                     store(sums, rest, shape.starts);
                     *rest = rest.block(ROWS, rest.m, 0, rest.n);
@@ -76,6 +77,41 @@ pub(super) unsafe fn fetching_tiles<V: Simd, const ROWS: usize, const WIDTH: usi
             },
         )
     }
+}
+
+/// The first tile of a panel, which also copies `b` to the contiguous rows of `to`.
+pub(super) unsafe fn packing_tile<V: Simd, const ROWS: usize, const WIDTH: usize>(
+    p: &Problem<V::Real>,
+    to: Matrix<V::Real>,
+) {
+    // SAFETY: the caller's promises, as for `tiles`, and `to` has room for `b`.
+    unsafe {
+        V::enabled(
+            #[inline(always)]
+            move || {
+                let shape = Shape::<ROWS, WIDTH>::of::<V>(p);
+                for r in 0..ROWS {
+                    shape.prefetch_row::<V>(p, r);
+                }
+                let mut sums = shape.start::<V>(p);
+                shape.add_terms(&mut sums, p, Beside::Packing(to));
+                store(sums, p, shape.starts);
+            },
+        )
+    }
+}
+
+/// How many rows of `b` ahead a tile that packs it prefetches.
+const PACKING_AHEAD: usize = 6;
+
+/// What a tile does at each term, beside its arithmetic.
+#[derive(Clone, Copy)]
+enum Beside<T> {
+    Nothing,
+    /// It prefetches a row of this matrix.
+    Prefetching(Matrix<T>),
+    /// It copies the row of `b` to this one.
+    Packing(Matrix<T>),
 }
 
 /// Where a tile's operands lie. Its methods need `ROWS` rows of `a` and `c`, and a vector at each start in each row of `b`.
@@ -99,6 +135,15 @@ impl<const ROWS: usize, const WIDTH: usize> Shape<ROWS, WIDTH> {
             starts[v] = v * V::LANES;
         }
         Shape { rows, starts }
+    }
+
+    /// Prefetches every cache line of a row of `c`.
+    #[inline(always)]
+    fn prefetch_row<V: Simd>(&self, p: &Problem<V::Real>, row: usize) {
+        for v in 0..WIDTH {
+            V::prefetch(p.c.at(row, 0).wrapping_add(v * V::LANES));
+        }
+        V::prefetch(p.c.at(row, 0).wrapping_add(WIDTH * V::LANES - 1));
     }
 
     /// The sums before their first term.
@@ -125,18 +170,22 @@ impl<const ROWS: usize, const WIDTH: usize> Shape<ROWS, WIDTH> {
         &self,
         sums: &mut [[V; WIDTH]; ROWS],
         p: &Problem<V::Real>,
-        hint: Option<Matrix<V::Real>>,
+        beside: Beside<V::Real>,
     ) {
         let (mut a, mut b) = (p.a, p.b);
         // SAFETY: the caller's promises.
         unsafe {
             for l in 0..p.k {
-                if let Some(hint) = hint {
+                if let Beside::Prefetching(hint) = beside {
                     V::prefetch(hint.at(l, 0));
                 }
                 let mut row = [V::zero(); WIDTH];
                 for v in 0..WIDTH {
                     row[v] = V::load(b.first.add(self.starts[v]));
+                    if let Beside::Packing(to) = beside {
+                        row[v].store(to.at(l, 0).add(self.starts[v]));
+                        V::prefetch(b.at(PACKING_AHEAD, 0).wrapping_add(self.starts[v]));
+                    }
                 }
                 for r in 0..ROWS {
                     let x = V::splat(a.first.offset(self.rows[r]).read());
