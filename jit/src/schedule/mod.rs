@@ -2,8 +2,8 @@
 //!
 //! For each region: lower it to a flow, [`cluster`] the flow into ordered groups, choose the [`storage`]
 //! between nests, and write each group as steps, scheduling the bodies of loops and branches on the way. Then,
-//! over the whole program, steps are gathered into [`bands`], threads get the [`rows`] of loops and [`forks`],
-//! scalars are gathered into [`straight`] runs, and long lists of steps are [`outline`]d.
+//! over the whole program, steps are gathered into [`bands`], results [`overwrite`] operands, threads get the [`rows`] of
+//! loops and [`forks`], scalars are gathered into [`straight`] runs, and long lists of steps are [`outline`]d.
 
 mod bands;
 mod blocks;
@@ -16,6 +16,7 @@ mod forks;
 mod lockstep;
 mod nests;
 mod outline;
+mod overwrite;
 mod results;
 mod rows;
 mod storage;
@@ -44,6 +45,7 @@ pub fn schedule(graph: &Graph, ranges: impl Iterator<Item = Range>, target: Targ
     let dests: Vec<Dest> = graph.outputs().iter().map(|&id| Dest::Fresh(buffer(graph.ty(id)))).collect();
     let (mut steps, _) = schedule_region(&mut program, graph, &inputs, &dests);
     bands::gather(&mut program, &mut steps);
+    overwrite::reuse_operands(&mut program, &steps);
     rows::share_out(&mut program, &mut steps);
     forks::gather(&program, &mut steps);
     if !target.is_narrow() {

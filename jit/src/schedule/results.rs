@@ -3,7 +3,8 @@
 use hashbrown::HashMap;
 
 use super::Writer;
-use crate::loops::{Atom, Buf, Effect, Home, Place, Step, Use};
+use super::overwrite::{overwrites_in_step, spans};
+use crate::loops::{Atom, Buf, Home};
 use crate::lower::Dest;
 use crate::lower::flow::Val;
 
@@ -29,11 +30,11 @@ impl Writer<'_> {
                 }
             }
         }
-        let spans = if carried.is_empty() { HashMap::new() } else { self.spans() };
+        let spans = if carried.is_empty() { HashMap::new() } else { spans(self.program, &self.steps) };
         for (from, to) in carried {
             let early_enough = match (spans.get(&self.program.owner(to)), spans.get(&from)) {
                 (Some(&(_, last)), Some(&(start, _))) if last == start => {
-                    self.overwrites_in_step(&self.steps[start], from, to)
+                    overwrites_in_step(self.program, &self.steps[start], from, to)
                 }
                 (Some(&(_, last)), Some(&(start, _))) => last < start,
                 _ => true,
@@ -45,36 +46,5 @@ impl Writer<'_> {
 
     fn move_into(&mut self, buf: Buf, parent: Buf) {
         self.program.buffer_mut(buf).home = Home::Within { parent, shift: None };
-    }
-
-    /// The first and the last step that touch each buffer with memory of its own.
-    fn spans(&self) -> HashMap<Buf, (usize, usize)> {
-        let mut spans = HashMap::new();
-        for (number, step) in self.steps.iter().enumerate() {
-            step.all_effects(self.program, &mut |effect| {
-                if let Effect::Memory { place, .. } = effect {
-                    spans.entry(self.program.owner(place.buf)).or_insert((number, number)).1 = number;
-                }
-            });
-        }
-        spans
-    }
-
-    /// Whether the step reads each element of `old` only at the point where it sets that element of `new`.
-    fn overwrites_in_step(&self, step: &Step, new: Buf, old: Buf) -> bool {
-        let mut places: Vec<(&Place, Use, bool)> = Vec::new();
-        step.effects(self.program, &mut |effect| {
-            if let Effect::Memory { place, how, indexed } = effect {
-                places.push((place, how, indexed));
-            }
-        });
-        let of = |buf| {
-            places.iter().filter(move |(place, ..)| self.program.owner(place.buf) == self.program.owner(buf))
-        };
-        let Some(&(target, ..)) = of(new).next() else { return false };
-        let same_point = |&(place, how, indexed): &(&Place, Use, bool)| {
-            how == Use::Read && !indexed && place.at == target.at
-        };
-        of(new).count() == 1 && step.overwrites(target) && of(old).all(same_point)
     }
 }

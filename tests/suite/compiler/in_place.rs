@@ -31,3 +31,42 @@ fn a_carry_that_a_step_passes_on_is_not_updated_in_place() {
     };
     assert_gives(f, &[50.0, 60.0, 60.0, 60.0]);
 }
+
+#[test]
+fn a_rectified_layer_keeps_one_array_for_its_gradient() -> gradlift::Result<()> {
+    const ROWS: usize = 300;
+    const WIDTH: usize = 90;
+    // Small whole numbers: every sum is exact, and many inputs of the rectifier are 0.
+    let whole = |k: usize| ((k * k + k / 7) % 5) as f64 - 2.0;
+    let (x, w, v) = (
+        Array::from_fn([ROWS, 40], whole)?,
+        Array::from_fn([40, WIDTH], whole)?,
+        Array::from_fn([WIDTH, 50], whole)?,
+    );
+    let loss = |w: Tensor, x: Tensor, v: Tensor| (x.matmul(w) + 1.0).relu().matmul(v).square().sum();
+    let compile = |backend| {
+        jit(value_and_grad(loss)).with(Options::new().backend(backend).threads(1)).compile((&w, &x, &v))
+    };
+    let kernel = compile(Backend::Jit)?;
+    assert_eq!(kernel.call((&w, &x, &v))?, compile(Backend::Interp)?.call((&w, &x, &v))?);
+    // The layer, its cotangent, and the narrower product after it.
+    assert!(
+        kernel.scratch_bytes() < 8 * ROWS * (2 * WIDTH + 55),
+        "{}\n{}",
+        kernel.scratch_bytes(),
+        kernel.loops()?
+    );
+    Ok(())
+}
+
+#[test]
+fn a_large_operand_that_is_read_elsewhere_is_not_overwritten() {
+    const SIDE: usize = 100;
+    // Element (i, j) of the product is i.
+    let product = || arange(SIDE).unsqueeze(1).broadcast_to([SIDE, SIDE]).matmul(parameter(1.0) * eye(SIDE));
+    let corner = |x: Tensor| x.matmul(parameter(1.0) * eye(SIDE)).at((SIDE - 1, 1));
+    assert_gives(|| corner(product() + 1.0), &[100.0]);
+    assert_gives(|| corner(product() - product().t()), &[98.0]);
+    assert_gives(|| corner(product() + product().at(1)), &[100.0]);
+    assert_gives(|| corner((product() + 1.0).matmul(eye(SIDE) * parameter(2.0)) + product()), &[299.0]);
+}

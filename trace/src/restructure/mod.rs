@@ -6,6 +6,7 @@
 mod ahead;
 mod distribute;
 mod overlaps;
+mod rectifiers;
 mod symmetric;
 mod tiles;
 mod totals;
@@ -27,7 +28,8 @@ pub fn for_vectors(graph: &Graph, lanes: usize, assume_finite: bool) -> Option<G
         let after = rewritten(before.as_ref().unwrap_or(graph), rule, assume_finite);
         after.map(|graph| tidied(&graph, assume_finite)).or(before)
     }
-    let halved = then(None, graph, &symmetric::Symmetric, assume_finite);
+    let rectified = then(None, graph, &rectifiers::Rectifiers, assume_finite);
+    let halved = then(rectified, graph, &symmetric::Symmetric, assume_finite);
     let carried = then(halved, graph, &ahead::Ahead, assume_finite);
     let tiled = then(carried, graph, &tiles::Tiles { lanes }, assume_finite);
     then(tiled, graph, &distribute::Distribute { least_steps: lanes / 2 }, assume_finite)
