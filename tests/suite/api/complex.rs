@@ -183,3 +183,17 @@ fn systems_and_jacobians() {
     let product = |z: Tensor| z.real() * z.imag();
     assert_gives(|| [jacfwd(product)(x().at(0)), jacrev(product)(x().at(0))], &[2.0, 1.0, 2.0, 1.0]);
 }
+
+#[test]
+fn the_slope_of_a_subnormal_number_s_root_does_not_overflow() {
+    // At `t (1 + i)`, the derivative `1 / (2 sqrt(z))` has the angle `-π / 8`.
+    let (t, angle) = (5e-324f64, std::f64::consts::FRAC_PI_8);
+    let size = 0.5 / t.sqrt() / 2f64.powf(0.25);
+    let root = move |x: Tensor| {
+        let root = complex(x, parameter(t)).sqrt();
+        stack([root.real(), root.imag()], 0)
+    };
+    let want = [size * angle.cos(), -size * angle.sin()];
+    assert_gives(|| jacfwd(root)(parameter(t)), &want);
+    assert_gives(|| jacrev(root)(parameter(t)), &want);
+}

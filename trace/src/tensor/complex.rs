@@ -209,12 +209,19 @@ impl Tensor {
     }
 
     pub(super) fn complex_sqrt(self) -> Tensor {
+        // The derivative of the formula would pass through the root's relative change, which can overflow.
+        apply::custom_jvp_with_result(
+            Tensor::sqrt_of_parts,
+            |_, root: Tensor, dz: Tensor| dz / (root + root),
+            self,
+        )
+    }
+
+    fn sqrt_of_parts(self) -> Tensor {
         let (x, y) = self.parts();
         let scaled = self * self.by_scale(|k| k);
         let left = x.lt(0.0);
-        // Magnitudes are taken by a fixed sign, because the root is smooth where `abs` has its kink.
-        let reach = select(left, -scaled.real(), scaled.real());
-        let major = (0.5 * (reach + scaled.abs())).sqrt() * self.by_scale(|k| k.sqrt().recip());
+        let major = (0.5 * (scaled.real().abs() + scaled.abs())).sqrt() * self.by_scale(|k| k.sqrt().recip());
         let minor = select(major.eq(0.0) | y.is_infinite(), y, y / (2.0 * major));
         select(left, complex(minor, major) * y.sign_bit(), complex(major, minor))
     }
