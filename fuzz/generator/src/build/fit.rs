@@ -78,8 +78,10 @@ impl Site<'_> {
 
     /// `x`, or a corner of it, with at most `most` elements.
     pub fn small_part(&mut self, x: Value, most: usize) -> Value {
-        let mut shape = x.shape();
-        while shape.iter().product::<usize>() > most.max(1) {
+        // The limit on a tensor's size leaves out its empty axes, and a Jacobian squares what remains.
+        const MOST_IF_EMPTY: usize = 1 << 12;
+        let (mut shape, most) = (x.shape(), if x.size() == 0 { MOST_IF_EMPTY } else { most.max(1) });
+        while shape.iter().map(|&extent| extent.max(1)).product::<usize>() > most {
             let longest = shape.iter_mut().max().expect("a scalar is small");
             *longest = longest.div_ceil(2);
         }

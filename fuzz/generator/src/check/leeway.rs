@@ -263,6 +263,11 @@ impl Adjust for Probe {
             };
             return Scalar::from_f64(elem, adjusted);
         }
+        // Another formula need not have this NaN, and an integer no longer shows that it was one.
+        if (op, elem) == (&Op::Cast, Elem::I64) && self.rounding == Rounding::All {
+            let is_lost = operands.next().is_some_and(|x| x.to_f64().is_nan());
+            return if is_lost && self.coin() { Scalar::I64(1) } else { value };
+        }
         // Random errors hardly ever make two numbers equal, though another order of additions may.
         if let (Op::Binary(_), Some(a), Some(b)) = (op, operands.next(), operands.next())
             && a.elem().is_float()
