@@ -26,6 +26,11 @@ const fn is_line<V>() -> bool {
     size_of::<V>() == LINE
 }
 
+/// The rows of a strip whose sums are short. A panel of whole lines fills the first cache, so more rows should share it.
+const fn tall_strip<V>() -> usize {
+    if is_line::<V>() { 4 * STRIP } else { 3 * STRIP }
+}
+
 /// An estimate in cycles, to choose between a product and its transpose.
 pub(super) fn cost<T>(p: &Problem<T>, lanes: usize) -> f64 {
     let (m, n, k, vectors) = (p.m as f64, p.n as f64, p.k as f64, p.n.div_ceil(lanes) as f64);
@@ -169,7 +174,7 @@ unsafe fn large_block<V: Simd>(
     let steps = |rows: usize| rows * p.n.div_ceil(V::PANEL * V::LANES);
     let next_b = next.map_or(Upcoming::NOTHING, |next| Upcoming::new(next.b, [next.k, next.n], steps(p.m)));
     let mut upcoming = [Upcoming::NOTHING, next_b];
-    let height = if room.is_some() { PACKED_ROWS } else { PACKED_ROWS };
+    let height = if room.is_some() { PACKED_ROWS } else { tall_strip::<V>() };
     for i in (0..p.m).step_by(height) {
         let mut rows = p.block(i, height, 0, p.n);
         let below = match next {
@@ -198,7 +203,7 @@ unsafe fn strips<V: Simd>(
     mut upcoming: Option<&mut [Upcoming; 2]>,
 ) {
     // With short sums, a taller strip still fits the cache and spreads the cost of the calls.
-    let height = if size_of::<V::Real>() * p.k <= 512 { 4 * STRIP } else { STRIP };
+    let height = if size_of::<V::Real>() * p.k <= 512 { tall_strip::<V>() } else { STRIP };
     let spans_cache = |stride: isize| stride.unsigned_abs() >= 64 / size_of::<V::Real>();
     let ahead = Ahead {
         on_b: p.n > p.m,
