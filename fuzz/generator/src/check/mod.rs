@@ -181,7 +181,12 @@ fn check_laws(program: &Program) -> Result<Notes, Failure> {
     if plain.outcome.is_ok() && !has_open_slopes {
         // A derivative's formula depends on which operands are known to be constant or equal.
         let rounding = if tracer.differentiates.get() { Rounding::All } else { Rounding::Sums };
-        plain.allows(&simplified.outcome, rounding).map_err(Law::SimplifiedAgrees.broken())?;
+        let verdict = plain.allows(&simplified.outcome, rounding).or_else(|difference| match rounding {
+            // Terms that cancel exactly in one order are rounded in another, which only that order's probes show.
+            Rounding::All => simplified.allows(&plain.outcome, rounding),
+            Rounding::Sums => Err(difference),
+        });
+        verdict.map_err(Law::SimplifiedAgrees.broken())?;
     }
 
     if program.steps.iter().any(|step| !step.bodies.is_empty()) && plain.outcome.is_ok() {
