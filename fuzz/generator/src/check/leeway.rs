@@ -336,6 +336,12 @@ pub struct Reference<'a> {
 }
 
 impl Reference<'_> {
+    /// Checks that `other` may be another formula for the same function. Either may keep zeros that the other has dropped,
+    /// or round terms that cancel exactly in the other, and only its own probes show that.
+    pub fn agrees_as_formula(&self, other: &Reference<'_>) -> Result<(), String> {
+        self.allows(&other.outcome, Rounding::All).or_else(|_| other.allows(&self.outcome, Rounding::All))
+    }
+
     /// Checks that the semantics allow `got`. The error says where they do not.
     pub fn allows(&self, got: &Outcome, rounding: Rounding) -> Result<(), String> {
         let mut probes = (0..MOST_PROBES).map(|number| Probe::run(self.graph, self.inputs, rounding, number));

@@ -180,12 +180,10 @@ fn check_laws(program: &Program) -> Result<Notes, Failure> {
     let has_open_slopes = tracer.differentiates.get() && program.flavour() == data::Flavour::Special;
     if plain.outcome.is_ok() && !has_open_slopes {
         // A derivative's formula depends on which operands are known to be constant or equal.
-        let rounding = if tracer.differentiates.get() { Rounding::All } else { Rounding::Sums };
-        let verdict = plain.allows(&simplified.outcome, rounding).or_else(|difference| match rounding {
-            // Terms that cancel exactly in one order are rounded in another, which only that order's probes show.
-            Rounding::All => simplified.allows(&plain.outcome, rounding),
-            Rounding::Sums => Err(difference),
-        });
+        let verdict = match tracer.differentiates.get() {
+            true => plain.agrees_as_formula(&simplified),
+            false => plain.allows(&simplified.outcome, Rounding::Sums),
+        };
         verdict.map_err(Law::SimplifiedAgrees.broken())?;
     }
 
@@ -194,10 +192,7 @@ fn check_laws(program: &Program) -> Result<Notes, Failure> {
         tracer.spelled_out = true;
         let graph = optimise(&traced(&tracer, arguments)?, false);
         let spelled_out = Reference { graph: &graph, inputs, outcome: interpreted(&graph, inputs) };
-        // Either may keep zeros that the other has dropped, and only its own probes can drop them.
-        let verdict = simplified.allows(&spelled_out.outcome, Rounding::All);
-        let verdict = verdict.or_else(|_| spelled_out.allows(&simplified.outcome, Rounding::All));
-        verdict.map_err(Law::SpelledOutAgrees.broken())?;
+        simplified.agrees_as_formula(&spelled_out).map_err(Law::SpelledOutAgrees.broken())?;
     }
 
     if !notes.faults && arguments.iter().map(Array::len).sum::<usize>() <= MOST_FOR_SLOPES {
